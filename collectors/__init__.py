@@ -1,0 +1,1 @@
+"""Where packets and host state come from."""

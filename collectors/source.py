@@ -1,0 +1,35 @@
+"""The interface that every collector offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+
+from rdmatop.model.events import Event
+
+
+class SourceError(Exception):
+    """The source cannot be read, or read any further. The text is one line that names the cause."""
+
+
+class Source(ABC):
+    """Used in this order: `open`, `events`, and `close` whatever happened before."""
+
+    name: str
+    """What the header shows: a file name, or a device and the way it is captured."""
+
+    live = False
+
+    @abstractmethod
+    def open(self) -> None:
+        """Get ready, or raise SourceError. It runs before the screen starts, so it may prompt."""
+
+    @abstractmethod
+    def events(self) -> Iterator[Event]:
+        """Yield what is read. A SourceError comes only after all that could be read."""
+
+    @abstractmethod
+    def close(self) -> None:
+        """Undo `open`. It is safe to call twice, and after `open` failed."""
+
+    def progress(self) -> float | None:
+        """The share read so far, where the total is known."""
+        return None

@@ -1,0 +1,1 @@
+"""The records that pass between stages. Nothing here decodes or does I/O."""

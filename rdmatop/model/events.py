@@ -1,0 +1,39 @@
+"""What a source yields besides blocks of frames."""
+
+from dataclasses import dataclass
+
+from rdmatop.model.block import Block
+
+
+@dataclass(frozen=True)
+class Tick:
+    """A live source has delivered everything up to this time, on its packets' clock."""
+
+    time_ns: int
+
+
+@dataclass(frozen=True)
+class Drops:
+    """The running total of packets that the sniffer lost. A source that cannot know sends none."""
+
+    total: int
+
+
+@dataclass(frozen=True)
+class CutShort:
+    """A file ended inside a packet."""
+
+    name: str
+
+
+@dataclass(frozen=True)
+class Skew:
+    """One of several files shares packets with an earlier one; its times were moved to match."""
+
+    name: str
+    reference: str
+    ahead_ns: int
+    samples: int
+
+
+Event = Block | Tick | Drops | CutShort | Skew
