@@ -5,8 +5,9 @@ from typing import Final
 from mypy_extensions import i64
 
 from rdmatop.collectors.container import MAX_RECORD_BYTES, NS_PER_SECOND, Container
+from rdmatop.collectors.recording import notes
 from rdmatop.model.block import Block
-from rdmatop.model.events import Drops
+from rdmatop.model.events import Drops, Notice
 
 SECTION_HEADER: Final = 0x0A0D0D0A
 INTERFACE_DESCRIPTION: Final = 1
@@ -53,9 +54,15 @@ class Pcapng(Container):
         self._interfaces: list[Interface] = []
         self._last_time_ns = 0
         self._dropped = 0
+        self._offset = 0
+        self._drops_noted = False
+        self._note_refused = False
 
     def parse(self, block: Block) -> int:
+        """Frames that follow one of rdmatop's notes go into `events`, which keeps the order."""
         data = block.data
+        target = block
+        later: list[Block] = []
         size: i64 = len(data)
         at: i64 = 0
         while at + FRAMING <= size:
@@ -74,12 +81,45 @@ class Pcapng(Container):
                 break
             elif self.u32(data, at + length - 4) != length:
                 self.damage = "a pcapng block's two lengths differ"
+            elif kind == notes.NOTE_BLOCK:
+                if self._note(data[at + 8 : at + length - 4]):
+                    target = Block(data)
+                    later.append(target)
+                    self.events.append(target)
             else:
-                self._read_block(block, kind, at + 8, at + length - 4)
+                self._read_block(target, kind, at + 8, at + length - 4)
             if self.damage:
                 break
             at += length
+        if later:
+            self.events = [e for e in self.events if not isinstance(e, Block) or e.starts]
+            for each in later:
+                self._trim(each, block.path)
+        self._offset += at
         return at
+
+    def _trim(self, block: Block, path: str) -> None:
+        """Give a block only its own part of the buffer, since a viewer may spool each block."""
+        if block.starts:
+            base = block.starts[0]
+            block.data = block.data[base : block.ends[-1]]
+            block.starts = [start - base for start in block.starts]
+            block.ends = [end - base for end in block.ends]
+            block.path, block.offset = path, self._offset + base
+
+    def _note(self, body: bytes) -> bool:
+        """Whether it added an event. The packets are still good when a note is not."""
+        try:
+            note = notes.decode(body)
+        except ValueError as error:
+            text = f"some host state in the recording was skipped: {error}"
+            note = None if self._note_refused else Notice("unreadable-state", text)
+            self._note_refused = True
+        if note is None:
+            return False
+        self._drops_noted = self._drops_noted or isinstance(note, Drops)
+        self.events.append(note)
+        return True
 
     def _read_block(self, block: Block, kind: i64, at: i64, end: i64) -> None:
         data = block.data
@@ -91,9 +131,10 @@ class Pcapng(Container):
             self._simple_packet(block, at, end)
         elif kind == SECTION_HEADER:
             self._interfaces = []
+            self._drops_noted = False
         elif kind == INTERFACE_DESCRIPTION:
             self._describe_interface(data, at, end)
-        elif kind == INTERFACE_STATISTICS:
+        elif kind == INTERFACE_STATISTICS and not self._drops_noted:
             self._statistics(data, at, end)
 
     def _interface(self, number: i64) -> Interface | None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from rdmatop.model.block import Block
+from rdmatop.model.host import HostState
 
 
 @dataclass(frozen=True)
@@ -36,4 +37,21 @@ class Skew:
     samples: int
 
 
-Event = Block | Tick | Drops | CutShort | Skew
+@dataclass(frozen=True)
+class Gap:
+    """The sniffer was not running between about these times, so any packet may be missing."""
+
+    start_ns: int
+    end_ns: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Notice:
+    """One line for the user about a capture that goes on."""
+
+    code: str  # a stable name, such as counters-only
+    text: str
+
+
+Event = Block | Tick | Drops | CutShort | Skew | Gap | Notice | HostState

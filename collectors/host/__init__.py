@@ -1,0 +1,1 @@
+"""The state of ports, counters and queue pairs."""

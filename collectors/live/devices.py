@@ -1,0 +1,74 @@
+"""What --iface does on any Linux host: try each way for each device until one works."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+
+from rdmatop.collectors.host.selection import Selection
+from rdmatop.collectors.live import filters
+from rdmatop.collectors.live.options import LiveOptions
+from rdmatop.collectors.live.source import LiveSource
+from rdmatop.collectors.live.ways import Failure, Inventory, Target, Way, selection
+from rdmatop.collectors.source import SourceError
+from rdmatop.model.events import Notice
+
+
+class DeviceSource(LiveSource):
+    local: bool
+
+    def __init__(self, devices: Sequence[str], options: LiveOptions, prefix: str = "") -> None:
+        super().__init__(prefix + ", ".join(devices), options)
+        self.failures: list[Failure] = []
+        """Each way that was tried and did not work."""
+        self._devices, self._prefix = devices, prefix
+
+    @abstractmethod
+    def inventory(self) -> Inventory: ...
+
+    @abstractmethod
+    def watch(self, chosen: Selection, sniffers: int) -> None:
+        """Start reporting the host's state, and get ready for that many sniffers."""
+
+    @abstractmethod
+    def attempt(self, label: str, way: Way) -> str:
+        """Start capturing, or return why not."""
+
+    def start(self) -> None:
+        if not self._devices:
+            raise SourceError("name a device with --iface; --list shows them")
+        inventory = self.inventory()
+        targets = [inventory.find(name) for name in self._devices]
+        # Two names for one netdev would bring every packet twice.
+        distinct: dict[object, Target] = {}
+        for target in targets:
+            ways = target.ways(self.local)
+            distinct.setdefault(ways[0] if ways else target.name, target)
+            if ways and self.options.bpf:
+                expression = filters.choose(self.options.bpf, ways[0].link_type)
+                filters.compile_filter(expression, ways[0].link_type)
+        self.watch(selection(targets), len(distinct))
+        self.name = self._prefix + ", ".join(map(self._capture, distinct.values()))
+        if not self.capturing and self.options.count and not self.options.duration:
+            # There will never be that many packets.
+            raise SourceError("; ".join(notice.text for notice in self.notices))
+
+    def _capture(self, target: Target) -> str:
+        """Returns the device and the way taken, for the header."""
+        label = self._prefix + target.name
+        ways = target.ways(self.local)
+        failures = [] if ways else [target.why_no_ways()]
+        for way in ways:
+            reason = self.attempt(label, way)
+            if reason:
+                failures.append(target.failure(way, reason))
+                continue
+            self.failures += failures
+            if target.bypassed and target.port:
+                text = f"{label}: RDMA traffic bypasses this netdev; use --iface {target.port.name}"
+                self.notices.append(Notice("netdev-only", text))
+            return f"{target.name} ({way})"
+        self.failures += failures
+        if target.port is None:
+            raise SourceError(f"{label}: cannot capture: {failures[0]}")
+        text = f"{label}: no way to capture works, so there are only counters: "
+        self.notices.append(Notice("counters-only", text + "; ".join(map(str, failures))))
+        return f"{target.name} (counters only)"

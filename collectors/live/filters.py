@@ -1,0 +1,78 @@
+"""The default capture filter, and filtering here for tools that cannot."""
+
+import os
+import struct
+from typing import Any
+
+from rdmatop.collectors.live.options import MAX_SNAPLEN
+from rdmatop.collectors.source import SourceError
+from rdmatop.model.block import Block, BlockBuilder
+
+ETHERNET, LINUX_COOKED, ERF, INFINIBAND = 1, 113, 197, 247
+ERF_HEADER = 16
+
+# portmap, SMB, NFS, iSCSI, NVMe-oF, SMB Direct, NVMe discovery, mountd, NFS over RDMA
+STORAGE_PORTS = (111, 445, 2049, 3260, 4420, 5445, 8009, 20048, 20049)
+# RoCE v1, pause frames, and LLDP, which announces the lossless priority
+ETHER_TYPES = (0x8915, 0x8808, 0x88CC)
+
+
+def choose(bpf: str | None, link_type: int, iwarp: bool = False) -> str:
+    """The filter for a link: the user's, or else the default."""
+    if bpf is not None:
+        return " ".join(bpf.split())
+    if link_type in (ERF, INFINIBAND):
+        return ""  # all of it is RDMA, and libpcap knows no protocols there
+    terms = ["udp port 4791", "arp", "icmp", "icmp6"]
+    terms += [f"ether proto {kind:#x}" for kind in ETHER_TYPES]
+    terms += [f"port {port}" for port in STORAGE_PORTS]
+    if iwarp:
+        terms.append("(tcp and not port 22)")  # iWARP has no port of its own
+    plain = " or ".join(terms)
+    # `vlan` shifts the offsets of all that follows it, so it comes last.
+    return f"{plain} or (vlan and ({plain}))" if link_type == ETHERNET else plain
+
+
+def compile_filter(expression: str, link_type: int) -> Any:
+    import pcapy
+
+    # pcapy.compile takes its error text from freed memory, so an empty capture is asked first.
+    reading, writing = os.pipe()
+    try:
+        os.write(writing, struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, MAX_SNAPLEN, link_type))
+        with pcapy.open_offline(f"/dev/fd/{reading}") as empty:
+            empty.setfilter(expression)
+        return pcapy.compile(link_type, MAX_SNAPLEN, expression, 1, 0)
+    except pcapy.PcapError as error:
+        hint = "; on InfiniBand only link[N] and len work" if link_type in (ERF, INFINIBAND) else ""
+        raise SourceError(f"--bpf: {error}{hint}") from error
+    finally:
+        os.close(reading)
+        os.close(writing)
+
+
+class Sieve:
+    """Applies a filter and a snap length to frames that arrived without them."""
+
+    def __init__(self, expression: str, snaplen: int | None) -> None:
+        self._expression = expression
+        self._snaplen = snaplen or 0
+        self._programs: dict[int, Any] = {}
+
+    def apply(self, block: Block) -> Block:
+        if not self._expression and not self._snaplen:
+            return block
+        kept = BlockBuilder()
+        for index, link_type in enumerate(block.link_types):
+            frame = block.frame(index)
+            if self._expression and not self._program(link_type).filter(frame):
+                continue
+            if self._snaplen:
+                frame = frame[: self._snaplen + (ERF_HEADER if link_type == ERF else 0)]
+            kept.add(frame, block.wire_lengths[index], block.times[index], link_type)
+        return kept.take()
+
+    def _program(self, link_type: int) -> Any:
+        if link_type not in self._programs:
+            self._programs[link_type] = compile_filter(self._expression, link_type)
+        return self._programs[link_type]

@@ -1,0 +1,187 @@
+"""Our side of agent.sh: a shell, here or behind ssh, that runs capture tools for us."""
+
+import re
+import secrets
+import shlex
+import time
+from collections.abc import Callable, Sequence
+from importlib.resources import files
+
+from rdmatop.collectors.live.feed import Feed, printable
+from rdmatop.collectors.live.filters import Sieve
+from rdmatop.collectors.live.output import ToolOutput
+from rdmatop.collectors.source import SourceError
+from rdmatop.model.events import Notice
+from rdmatop.model.host import HostState
+
+PATIENCE_SECONDS = 60  # without a word from us, the shell cleans up and exits
+BEAT_SECONDS = 0.5
+LOGIN_SECONDS = 600  # someone may be typing a password
+ANSWER_SECONDS = 60
+MAX_LINES = 100_000
+SECOND_NS = 1_000_000_000
+
+StateReader = Callable[[int, list[str]], HostState]
+"""Takes the host's time and what its command printed. Raises SourceError if that is no state."""
+
+
+class Shell(Feed):
+    def __init__(
+        self, label: str, command: Sequence[str], stop: Callable[[], bool], prompts: bool = False
+    ) -> None:
+        super().__init__(label, command, prompts)
+        self.carries_packets = False
+        self.ready = False
+        self.finished = False  # it has confirmed its clean-up
+        self.clock_ns = 0  # the host's clock has reached at least this
+        self.output: ToolOutput | None = None  # of the job that is running
+        self.status = ""  # of the last job: a number, or "halted"
+        self.stop_requested = stop
+        # Too short to pass for a packet's header, should a read split it.
+        self.tag = "@" + secrets.token_hex(5)
+        self._lines: list[str] = []
+        self._answer: int | None = None
+        self._read_state: StateReader | None = None
+        self._state_lines: list[str] = []
+        self._states_tried = 0
+        self._state_refused = False
+        self._clock_offset_ns: int | None = None
+        self.now_ns = 0  # the best estimate of it, when last heard
+        self._beat_due: float | None = None
+        script = files("rdmatop.collectors").joinpath("agent.sh").read_text()
+        self.send(f"tag={self.tag} patience={PATIENCE_SECONDS}\n{script}\nserve\n")
+
+    def connect(self) -> None:
+        self.wait_for(lambda: self.ready, LOGIN_SECONDS, self.stop_requested)
+        if not self.ready:
+            self.abort()
+            raise SourceError(f"{self.label}: {self.why_not_ready()}")
+
+    def why_not_ready(self) -> str:
+        return self.said[-1] if self.said else "the shell did not start"
+
+    def call(self, *words: str) -> None:
+        """Each word reaches the shell as text, whatever it holds."""
+        for word in words:
+            if "\n" in word or "\0" in word:
+                raise SourceError(f"{printable(word)}: a name cannot hold a line break")
+        self.send(shlex.join(words) + "\n")
+
+    def ask(self, *words: str, through: str = "ask") -> tuple[int, list[str]]:
+        """A command's exit status, and the lines it printed."""
+        self._lines, self._answer = [], None
+        self.call(through, *words)
+        self.wait_for(lambda: self._answer is not None, ANSWER_SECONDS, self.stop_requested)
+        if self._answer is None:
+            problem = self.error or f"no answer to {words[0]} in {ANSWER_SECONDS} s"
+            raise SourceError(f"{self.label}: {problem}")
+        return self._answer, self._lines
+
+    def has(self, program: str) -> bool:
+        return self.ask("type", program)[0] == 0
+
+    def guard(self) -> None:
+        """From now on the shell gives up on us if we fall silent."""
+        self.call("guard")
+        self._beat_due = time.monotonic() + BEAT_SECONDS
+
+    def report(self, read_state: StateReader, *words: str) -> None:
+        """Have the host's state sent once a second, and wait briefly for the first."""
+        self._read_state = read_state
+        self.call("report", *words)
+        self.wait_for(lambda: self._states_tried, 5, self.stop_requested)
+
+    def start_job(self, sieve: Sieve, *words: str) -> None:
+        self.said.clear()
+        self.output, self.status = ToolOutput(self.tag.encode(), sieve), ""
+        self.call(*words)
+
+    def on_job_end(self, output: ToolOutput) -> None:
+        """All that the job wrote has been read."""
+
+    def on_report(self, kind: str, text: str) -> None:
+        if kind in ("ready", "clock", "began", "paused"):
+            self._set_clock(text)
+            self.ready = True
+        elif kind in ("line", "state"):
+            lines = self._lines if kind == "line" else self._state_lines
+            if len(lines) < MAX_LINES:
+                # Spaces are kept, as tables are split by column.
+                lines.append("".join(c if c.isprintable() else " " for c in text))
+        elif kind == "answered":
+            self._answer = 0 if text == "0" else 127 if text == "127" else 1
+        elif kind == "stated":
+            self._take_state()
+        elif kind == "exited":
+            self.status = printable(text) or "?"
+            self._end_job()
+        elif kind == "finished":
+            self.finished = True
+
+    def on_line(self, line: str) -> None:
+        # A tool's unfinished line can precede a report.
+        theirs, tagged, ours = line.partition(self.tag + " ")
+        super().on_line(theirs)
+        if tagged:
+            kind, _, text = ours.partition(" ")
+            self.on_report(kind, text)
+
+    def on_output(self, data: bytes) -> None:
+        if self.output is None:
+            return  # a login script's greeting
+        damaged = self.output.damage
+        for block in self.output.feed(data):
+            self.add_frames(block)
+        if self.output.damage and not damaged:
+            self.call("halt")
+        self._end_job()
+
+    def on_round(self, quiet: bool) -> None:
+        if self._beat_due is not None and time.monotonic() >= self._beat_due:
+            self._beat_due = time.monotonic() + BEAT_SECONDS
+            self.call("beat")
+
+    def on_end(self) -> None:
+        if self.stopping or self.stop_requested():
+            return
+        if self.finished:
+            self.fail(
+                "the capture was ended on the host, by a signal or because rdmatop was "
+                f"suspended or blocked for {PATIENCE_SECONDS} s"
+            )
+        else:
+            self.fail("the connection was lost" + "".join(f" ({s})" for s in list(self.said)[-1:]))
+
+    def _end_job(self) -> None:
+        # The two streams are not ordered, so each marks the end for itself.
+        if self.output is not None and self.output.complete and self.status:
+            output, self.output = self.output, None
+            self.send("job=\n")  # its process ID may soon be someone else's
+            self.on_job_end(output)
+
+    def _set_clock(self, text: str) -> None:
+        match = re.match(r"([0-9]{1,10})\.([0-9]{9})?", text)
+        if match is None:
+            return
+        self.clock_ns = self.now_ns = int(match[1]) * SECOND_NS + int(match[2] or 0)
+        if match[2] is None:
+            # busybox tells whole seconds, too coarse for rates, so our clock gives the fraction.
+            now_ns = time.monotonic_ns()
+            offset_ns = self.clock_ns - now_ns
+            if self._clock_offset_ns is not None:
+                offset_ns = min(max(offset_ns, self._clock_offset_ns), offset_ns + SECOND_NS - 1)
+            self._clock_offset_ns = offset_ns
+            self.now_ns = now_ns + offset_ns
+        if not self.carries_packets:
+            self.advance(self.clock_ns - SECOND_NS)
+
+    def _take_state(self) -> None:
+        lines, self._state_lines = self._state_lines, []
+        self._states_tried += 1
+        try:
+            if self._read_state is not None:
+                self.events.append(self._read_state(self.now_ns, lines))
+        except SourceError as error:
+            if not self._state_refused:
+                self.events.append(Notice("no-host-state", f"{self.label}: {error}"))
+            self._state_refused = True

@@ -1,0 +1,149 @@
+"""Which ways there are to capture a device, and what to do when one fails. No I/O."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rdmatop.collectors.host import sysfs
+from rdmatop.collectors.host.counters import Totals
+from rdmatop.collectors.host.selection import Selection
+from rdmatop.collectors.host.tree import Tree
+from rdmatop.collectors.live import filters
+from rdmatop.collectors.live.feed import printable
+from rdmatop.collectors.source import SourceError
+from rdmatop.model.host import Netdev, Port
+
+SOFTWARE_DRIVERS = ("rxe", "siw")
+IBDUMP_DRIVERS = ("mlx4", "mlx5", None)
+ANY = Netdev("any")
+
+NEEDS_PRIVILEGE = "run as root, or grant CAP_NET_RAW"
+NO_SNIFFER = "capture on a switch mirror port, from a host that has irdma unloaded"
+NOT_LISTED = {
+    "libpcap": "install libibverbs and its providers (ibverbs-providers, or rdma-core)",
+    "tcpdump": "install a tcpdump built with RDMA support: `tcpdump -D` must list the device",
+}
+NOT_INSTALLED = {
+    "tcpdump": "install tcpdump",
+    "ibdump": "install ibdump, from NVIDIA's OFED or github.com/Mellanox/ibdump",
+}
+
+
+@dataclass(frozen=True)
+class Way:
+    tool: str  # libpcap, tcpdump, ibdump
+    device: str  # as the tool calls it
+    link_type: int
+    verbs: bool = False  # through the adapter's sniffer, which cannot count its drops
+    iwarp: bool = False
+
+    def __str__(self) -> str:
+        if self.tool == "ibdump":
+            return self.tool
+        return f"{self.tool} RDMA sniffer" if self.verbs else f"{self.tool} on {self.device}"
+
+
+@dataclass(frozen=True)
+class Failure:
+    """Why one way to capture a device does not work."""
+
+    device: str
+    way: str
+    reason: str
+    remedy: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.way}: {self.reason}" + (f" ({self.remedy})" if self.remedy else "")
+
+
+@dataclass(frozen=True)
+class Target:
+    """What a name after --iface stands for."""
+
+    name: str
+    port: Port | None
+    netdev: Netdev | None
+    by_netdev: bool  # the name is the netdev's
+
+    @property
+    def bypassed(self) -> bool:
+        """Whether RDMA traffic goes past the netdev that was asked for."""
+        return self.by_netdev and bool(self.port and self.port.driver not in SOFTWARE_DRIVERS)
+
+    def ways(self, local: bool) -> list[Way]:
+        port, netdev = self.port, self.netdev
+        tools = ["libpcap", "tcpdump"] if local else ["tcpdump"]
+        if port is None or self.by_netdev or port.driver in SOFTWARE_DRIVERS:
+            if netdev is None:
+                return []
+            ethernet = netdev.link_layer in ("ethernet", "loopback")
+            link_type = filters.ETHERNET if ethernet else filters.LINUX_COOKED
+            iwarp = bool(port and port.iwarp)
+            return [Way(tool, netdev.name, link_type, iwarp=iwarp) for tool in tools]
+        if port.driver == "irdma":
+            return []
+        infiniband = port.link_layer == "infiniband"
+        link_type = filters.INFINIBAND if infiniband else filters.ETHERNET
+        device = port.device if port.number == 1 else port.name
+        sniffers = [Way(tool, device, link_type, True, port.iwarp) for tool in tools]
+        if port.driver not in IBDUMP_DRIVERS:
+            return sniffers
+        ibdump = Way("ibdump", port.name, filters.ERF if infiniband else filters.ETHERNET, True)
+        # On InfiniBand, libpcap's raw-packet QP may open and then stay silent.
+        return [ibdump, *sniffers] if infiniband else [*sniffers, ibdump]
+
+    def why_no_ways(self) -> Failure:
+        if self.port and self.port.driver == "irdma":
+            return Failure(self.name, "RDMA sniffer", "irdma has none", NO_SNIFFER)
+        remedy = "run in the network namespace that holds it"
+        return Failure(self.name, "netdev", "the device's netdev is not visible", remedy)
+
+    def failure(self, way: Way, reason: str) -> Failure:
+        words = reason.lower()
+        remedy = ""
+        if "permission" in words or "not permitted" in words:
+            remedy = NEEDS_PRIVILEGE
+        elif "not installed" in words:
+            remedy = NOT_INSTALLED.get(way.tool, "")
+        elif "not up" in words or "is down" in words:
+            remedy = f"bring it up: ip link set {way.device} up"
+        elif way.tool == "ibdump":
+            remedy = "it needs root, and from ConnectX-4 on a build with MFT or mstflint"
+        elif way.verbs and ("not list" in words or "no such device" in words):
+            remedy = NOT_LISTED[way.tool]
+        elif way.verbs and self.port and self.port.driver == "bnxt_re":
+            remedy = "it needs rdma-core 60, RoCE mirroring in the firmware, and no other sniffer"
+        elif way.verbs:
+            remedy = "it needs root, /dev/infiniband, and a driver with a sniffer, such as mlx5"
+        return Failure(self.name, str(way), reason, remedy)
+
+
+class Inventory:
+    """The devices of one host."""
+
+    def __init__(self, tree: Tree) -> None:
+        self.ports = sysfs.ports(tree, Totals())
+        self.netdevs = {netdev.name: netdev for netdev in sysfs.netdevs(tree, Totals())}
+
+    def names(self) -> list[str]:
+        """What --iface takes: RDMA ports first."""
+        several = {port.device for port in self.ports if port.number > 1}
+        ports = [port.name if port.device in several else port.device for port in self.ports]
+        return ports + list(self.netdevs)
+
+    def find(self, name: str) -> Target:
+        for port in self.ports:
+            if name in (port.name, port.device):
+                return Target(name, port, self.netdevs.get(port.netdev or ""), by_netdev=False)
+        netdev = self.netdevs.get(name, ANY if name == ANY.name else None)
+        if netdev is None:
+            known = ", ".join(self.names()) or "none"
+            raise SourceError(printable(f"{name}: no such device; there are: {known}"))
+        above = (p for p in self.ports if name in (p.netdev, *(gid.netdev for gid in p.gids)))
+        return Target(name, next(above, None), netdev, by_netdev=True)
+
+
+def selection(targets: Sequence[Target]) -> Selection:
+    ports = {target.port.name for target in targets if target.port}
+    netdevs = {t.netdev.name for t in targets if t.netdev and t.netdev is not ANY}
+    netdevs |= {t.port.netdev for t in targets if t.port and t.port.netdev}
+    return Selection(sorted(ports), sorted(netdevs))

@@ -1,0 +1,52 @@
+"""--iface: RDMA devices and netdevs of this machine."""
+
+import sys
+import time
+
+from rdmatop.collectors.host import tree
+from rdmatop.collectors.host.selection import Selection
+from rdmatop.collectors.live.devices import DeviceSource
+from rdmatop.collectors.live.helper import HelperFeed
+from rdmatop.collectors.live.tools import ToolShell
+from rdmatop.collectors.live.ways import Inventory, Way
+from rdmatop.collectors.source import SourceError
+
+START_SECONDS = 120
+FIRST_STATE_SECONDS = 30
+
+
+def local_inventory() -> Inventory:
+    if sys.platform != "linux":
+        raise SourceError("capture on this machine needs Linux; --file, --esx and --ssh work here")
+    return Inventory(tree.read(tree.INVENTORY))
+
+
+class InterfaceSource(DeviceSource):
+    local = True
+
+    def inventory(self) -> Inventory:
+        return local_inventory()
+
+    def clock_ns(self) -> int:
+        return time.time_ns()
+
+    def watch(self, chosen: Selection, sniffers: int) -> None:
+        poller = self.keep(HelperFeed("host state", "host.poller", chosen.ports, chosen.netdevs))
+        poller.carries_packets = False
+        poller.wait_for(lambda: poller.started, FIRST_STATE_SECONDS, self.stop_requested)
+
+    def attempt(self, label: str, way: Way) -> str:
+        if way.tool != "libpcap":
+            shell = self.keep(ToolShell(label, ["/bin/sh"], self.stop_requested))
+            shell.connect()
+            if reason := shell.capture(way, self.options):
+                self.discard(shell)
+            return reason
+        settings = way.device, way.verbs, self.options.bpf, self.options.snaplen, way.iwarp
+        feed = self.keep(HelperFeed(label, "local.sniffer", *settings))
+        feed.wait_for(lambda: feed.started, START_SECONDS, self.stop_requested)
+        if feed.started:
+            return ""
+        feed.abort()
+        self.discard(feed)
+        return feed.error

@@ -1,0 +1,1 @@
+"""Saving a capture as pcapng, with the host state inside."""

@@ -1,0 +1,79 @@
+"""The file on disk, or the two halves of a ring."""
+
+import os
+import stat
+from contextlib import suppress
+
+from rdmatop.collectors.recording.writer import whole_blocks
+
+PRIVATE = 0o600  # packets hold users' file data
+OLDER_SUFFIX = ".older"
+COPY_BYTES = 1024 * 1024
+
+
+class RecordingFile:
+    """Writes are not buffered, so a killed process leaves all that it had recorded."""
+
+    def __init__(self, path: str) -> None:
+        """Check that `path` can be written, but leave what it holds until `begin`."""
+        self._created = not os.path.exists(path)
+        self._fd = os.open(path, os.O_WRONLY | os.O_CREAT, PRIVATE)
+        self.regular = stat.S_ISREG(os.fstat(self._fd).st_mode)
+        self.size = 0
+        self._path = os.path.realpath(path)
+        self._older = self._path + OLDER_SUFFIX
+        self._repeated = 0  # bytes at the start that the older half holds too
+
+    def begin(self, header: bytes) -> None:
+        if self.regular:
+            os.fchmod(self._fd, PRIVATE)
+            os.ftruncate(self._fd, 0)
+        self.append(header)
+        self._created = False
+
+    def append(self, data: bytes) -> None:
+        """If it fails, the file ends with the last block that fitted."""
+        done = 0
+        try:
+            while done < len(data):
+                done += os.write(self._fd, memoryview(data)[done:])
+        except OSError:
+            with suppress(OSError):
+                os.ftruncate(self._fd, self.size + whole_blocks(data[:done]))
+            raise
+        self.size += done
+
+    def rotate(self, header: bytes) -> None:
+        """Make this file the older half, and start a new one."""
+        os.replace(self._path, self._older)
+        try:
+            fd = os.open(self._path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, PRIVATE)
+        except OSError:
+            os.replace(self._older, self._path)
+            self._repeated = 0
+            raise
+        os.close(self._fd)
+        self._fd, self.size, self._repeated = fd, 0, len(header)
+        self.append(header)
+
+    def join(self) -> None:
+        """Make one file of a ring's halves. If that fails, both stay as they were."""
+        if not self._repeated:
+            return
+        older_size = os.path.getsize(self._older)
+        try:
+            with open(self._path, "rb") as newer, open(self._older, "ab") as older:
+                newer.seek(self._repeated)
+                while piece := newer.read(COPY_BYTES):
+                    older.write(piece)
+        except OSError:
+            os.truncate(self._older, older_size)
+            raise
+        os.replace(self._older, self._path)
+        self._repeated = 0
+
+    def close(self) -> None:
+        os.close(self._fd)
+        if self._created:
+            with suppress(OSError):
+                os.unlink(self._path)

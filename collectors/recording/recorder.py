@@ -1,0 +1,137 @@
+"""A source that saves another source's events as they pass."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from rdmatop.collectors.recording.files import OLDER_SUFFIX, RecordingFile
+from rdmatop.collectors.recording.notes import Note
+from rdmatop.collectors.recording.writer import PcapngWriter
+from rdmatop.collectors.source import Source, SourceError
+from rdmatop.model.block import Block
+from rdmatop.model.events import Drops, Event, Tick
+from rdmatop.model.host import HostState
+
+MIN_RING_BYTES = 1024 * 1024  # each half must hold the largest frame
+FOOTER_ROOM = 128
+
+
+class Recorder(Source):
+    """`inputs` are the files that `source` reads, which must not be written over."""
+
+    def __init__(
+        self, source: Source, path: str, ring: int | None = None, inputs: Sequence[str] = ()
+    ) -> None:
+        self.source = source
+        self.name, self.live = source.name, source.live
+        self._path, self._ring, self._inputs = path, ring, inputs
+        self._file: RecordingFile | None = None
+        self._writer = PcapngWriter()
+        self._recording = False
+        self._failure = ""
+        self._time_ns = 0
+        self._drops: Drops | None = None
+        self._state: HostState | None = None
+
+    def open(self) -> None:
+        if self._ring is not None and self._ring < MIN_RING_BYTES:
+            raise SourceError("--ring must be at least 1 MiB")
+        written = [self._path, self._path + OLDER_SUFFIX] if self._ring else [self._path]
+        for path in filter(os.path.exists, written):
+            if any(os.path.exists(each) and os.path.samefile(each, path) for each in self._inputs):
+                raise SourceError(f"{path}: is being read; record to another file")
+        try:
+            self._file = RecordingFile(self._path)
+            if self._ring and not self._file.regular:
+                raise SourceError(f"{self._path}: --ring needs a regular file")
+            self.source.open()
+            self.name = self.source.name
+            self._writer = PcapngWriter(self.name)
+            self._file.begin(self._writer.header())
+        except OSError as error:
+            raise SourceError(f"cannot record to {self._path}: {error.strerror}") from error
+
+    def events(self) -> Iterator[Event]:
+        self._recording = True
+        try:
+            for event in self.source.events():
+                self.name = self.source.name
+                if not self._failure:
+                    self._record(event)
+                yield event
+        except SourceError as error:
+            self._finish()
+            raise SourceError("; ".join(filter(None, [str(error), self._failure]))) from error
+        finally:
+            self._finish()
+        if self._failure:
+            raise SourceError(self._failure)
+
+    def stop(self) -> None:
+        if stop := getattr(self.source, "stop", None):
+            stop()
+
+    def close(self) -> None:
+        self._finish()
+        if self._file is not None:
+            self._file.close()
+            self._file = None
+        self.source.close()
+
+    def progress(self) -> float | None:
+        return self.source.progress()
+
+    def _record(self, event: Event) -> None:
+        try:
+            if isinstance(event, Block):
+                assert self._file is not None
+                # Described first, so that a ring's new half never describes an interface twice.
+                self._file.append(self._writer.interfaces(event.link_types))
+                self._append(self._writer.packets(event))
+                self._time_ns = max([self._time_ns, *event.times[-1:]])
+            elif isinstance(event, Note):
+                self._append([self._writer.note(event)])
+        except OSError as error:
+            self._failure = (
+                f"cannot record to {self._path}: {error.strerror}; "
+                "it keeps the packets written until then"
+            )
+            if self.live:
+                self.stop()
+        if isinstance(event, Tick):
+            self._time_ns = event.time_ns
+        elif isinstance(event, Drops):
+            self._drops = event
+        elif isinstance(event, HostState):
+            self._state = event
+
+    def _append(self, records: list[bytes]) -> None:
+        file = self._file
+        assert file is not None
+        first = 0
+        if self._ring is not None:
+            size = file.size
+            for at, record in enumerate(records):
+                if size + len(record) > self._ring // 2 - FOOTER_ROOM:
+                    file.append(b"".join(records[first:at]))
+                    # Each half can be read alone, and starts with what is known so far.
+                    known = [self._writer.note(each) for each in (self._state, self._drops) if each]
+                    file.rotate(self._writer.header() + b"".join(known))
+                    first, size = at, file.size
+                size += len(record)
+        file.append(b"".join(records[first:]))
+
+    def _finish(self) -> None:
+        """Only the process that recorded may do this: after a fork, the other knows too little."""
+        if not self._recording or self._file is None:
+            return
+        self._recording = False
+        with suppress(OSError):  # the file is whole without its footer
+            if not self._failure:
+                dropped = self._drops.total if self._drops else None
+                self._file.append(self._writer.footer(self._time_ns, dropped))
+        try:
+            self._file.join()
+        except OSError as error:
+            problem = self._failure or f"cannot join the ring: {error.strerror}"
+            self._failure = f"{problem}; the earlier packets are in {self._path}{OLDER_SUFFIX}"

@@ -1,0 +1,109 @@
+"""Builds pcapng. It does no I/O: each method returns the bytes to append to the file."""
+
+import struct
+
+from rdmatop import __version__
+from rdmatop.collectors import pcapng
+from rdmatop.collectors.recording import notes
+from rdmatop.model.block import Block
+
+OPT_COMMENT = 1
+SHB_USERAPPL = 4
+MAX_OPTION_BYTES = 0xFFFF
+ETHERNET = 1
+SNAP_LENGTH = 0  # no limit
+PACKET_HEADER = struct.Struct("<7I")
+PACKET_FRAMING = PACKET_HEADER.size + 4
+LENGTH = struct.Struct("<I")
+PADDING = (b"", b"\0\0\0", b"\0\0", b"\0")  # by length modulo 4
+
+
+class PcapngWriter:
+    """One little-endian section with nanosecond times and an interface for each link type."""
+
+    def __init__(self, comment: str = "") -> None:
+        self._comment = comment
+        self._interfaces: dict[int, int] = {}
+
+    def header(self) -> bytes:
+        """The start of a file. Called again, it starts a file that continues this one."""
+        fields = struct.pack("<IHHq", pcapng.BYTE_ORDER_MAGIC, 1, 0, -1)
+        options = {OPT_COMMENT: _text(self._comment), SHB_USERAPPL: _text(f"rdmatop {__version__}")}
+        section = _block(pcapng.SECTION_HEADER, fields + _options(options))
+        return section + b"".join(map(_interface, self._interfaces))
+
+    def interfaces(self, link_types: list[int]) -> bytes:
+        """Describe those that are new. `packet` does so itself where this was not called."""
+        return b"".join(map(self._describe, sorted(set(link_types) - set(self._interfaces))))
+
+    def packet(
+        self, frame: bytes, wire_length: int, time_ns: int, link_type: int, comment: str = ""
+    ) -> bytes:
+        description = b"" if link_type in self._interfaces else self._describe(link_type)
+        if comment:
+            rest = PADDING[len(frame) & 3] + _options({OPT_COMMENT: _text(comment)})
+        else:
+            rest = PADDING[len(frame) & 3]
+        length = PACKET_FRAMING + len(frame) + len(rest)
+        header = PACKET_HEADER.pack(
+            pcapng.ENHANCED_PACKET,
+            length,
+            self._interfaces[link_type],
+            time_ns >> 32,
+            time_ns & 0xFFFFFFFF,
+            len(frame),
+            wire_length,
+        )
+        return b"".join((description, header, frame, rest, LENGTH.pack(length)))
+
+    def packets(self, block: Block) -> list[bytes]:
+        frames = map(block.frame, range(len(block.starts)))
+        return list(map(self.packet, frames, block.wire_lengths, block.times, block.link_types))
+
+    def note(self, note: notes.Note) -> bytes:
+        return _block(notes.NOTE_BLOCK, notes.encode(note))
+
+    def footer(self, time_ns: int = 0, dropped: int | None = None) -> bytes:
+        """Optional. It states the drops where other tools look for them."""
+        # libpcap refuses a file without an interface.
+        data = b"" if self._interfaces else self._describe(ETHERNET)
+        if dropped is not None:
+            fields = struct.pack("<III", 0, time_ns >> 32, time_ns & 0xFFFFFFFF)
+            options = _options({pcapng.ISB_OSDROP: struct.pack("<Q", dropped)})
+            data += _block(pcapng.INTERFACE_STATISTICS, fields + options)
+        return data
+
+    def _describe(self, link_type: int) -> bytes:
+        self._interfaces[link_type] = len(self._interfaces)
+        return _interface(link_type)
+
+
+def whole_blocks(data: bytes) -> int:
+    """How many bytes at the start of `data`, which a writer made, are whole blocks."""
+    at = 0
+    while at + 8 <= len(data) and at + (length := LENGTH.unpack_from(data, at + 4)[0]) <= len(data):
+        at += length
+    return at
+
+
+def _interface(link_type: int) -> bytes:
+    fields = struct.pack("<HHI", link_type, 0, SNAP_LENGTH)
+    return _block(pcapng.INTERFACE_DESCRIPTION, fields + _options({pcapng.IF_TSRESOL: b"\x09"}))
+
+
+def _text(text: str) -> bytes:
+    return text.encode(errors="replace")[:MAX_OPTION_BYTES].decode(errors="ignore").encode()
+
+
+def _options(options: dict[int, bytes]) -> bytes:
+    return b"".join(
+        struct.pack("<HH", code, len(value)) + value + PADDING[len(value) & 3]
+        for code, value in options.items()
+        if value
+    ) + bytes(4)
+
+
+def _block(kind: int, body: bytes) -> bytes:
+    body += PADDING[len(body) & 3]
+    length = LENGTH.pack(len(body) + pcapng.FRAMING)
+    return LENGTH.pack(kind) + length + body + length

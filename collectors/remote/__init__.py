@@ -1,0 +1,1 @@
+"""Capture over SSH, from ESX and Linux hosts."""

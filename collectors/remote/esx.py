@@ -1,0 +1,84 @@
+"""--esx: the RDMA sniffer of ESX 9.1 and later."""
+
+from collections.abc import Iterator
+
+from rdmatop.collectors.host.counters import Totals
+from rdmatop.collectors.live import filters
+from rdmatop.collectors.live.feed import printable
+from rdmatop.collectors.live.options import LiveOptions
+from rdmatop.collectors.live.shell import Shell
+from rdmatop.collectors.live.source import LiveSource
+from rdmatop.collectors.remote import esxcli
+from rdmatop.collectors.remote.pktcap import EsxShell
+from rdmatop.collectors.source import SourceError
+from rdmatop.model.events import Event, Notice
+from rdmatop.model.host import HostState
+
+RDMA_DEVICE = ("esxcli", "rdma", "device")
+
+
+def read_adapters(shell: Shell) -> list[esxcli.Adapter]:
+    if not shell.has("esxcli"):
+        raise SourceError(f"{shell.label}: it has no esxcli; for a Linux host use --ssh")
+    status, states = shell.ask(*RDMA_DEVICE, "sniffer", "get")
+    words = printable(" ".join(states))
+    if "unknown command" in words.lower():
+        version = printable(" ".join(shell.ask("uname", "-r")[1]))
+        raise SourceError(
+            f"{shell.label}: the RDMA sniffer needs ESX 9.1 or later, and this is {version}; "
+            "upgrade, or capture at the other end or on a switch mirror port"
+        )
+    if status:
+        raise SourceError(f"{shell.label}: `esxcli rdma device sniffer get` failed: {words}")
+    status, devices = shell.ask(*RDMA_DEVICE, "list")
+    if status:
+        words = printable(" ".join(devices))
+        raise SourceError(f"{shell.label}: `esxcli rdma device list` failed: {words}")
+    return esxcli.adapters(devices, states)
+
+
+class EsxSource(LiveSource):
+    def __init__(self, host: str, device: str | None, options: LiveOptions) -> None:
+        super().__init__(host, options)
+        self._host, self._device = host, device
+
+    def start(self) -> None:
+        if self.options.bpf:
+            expression = filters.choose(self.options.bpf, filters.ETHERNET)
+            filters.compile_filter(expression, filters.ETHERNET)
+        shell = self.keep(EsxShell(self._host, self.options.ssh_options, self.stop_requested))
+        self._shell = shell
+        shell.connect()
+        adapters = read_adapters(shell)
+        try:
+            adapter = esxcli.choose(adapters, self._device)
+        except SourceError as error:
+            raise SourceError(f"{self._host}: {error}") from error
+        port, totals = adapter.port, Totals()
+        self._port = port
+        if not shell.has("pktcap-uw"):
+            raise SourceError(f"{self._host}: pktcap-uw is not on the path; log in as root")
+
+        def read_state(time_ns: int, lines: list[str]) -> HostState:
+            host = self._host.rpartition("@")[2]
+            return HostState(time_ns, host, (esxcli.with_statistics(port, lines, totals),))
+
+        shell.prepare(port.device, port.netdev or "", self.options)
+        shell.report(read_state, *RDMA_DEVICE, "stats", "get", "-d", port.device)
+        if adapter.sniffer == "off":
+            shell.switch_on()
+        else:
+            text = f"{self._host}: {port.device}'s sniffer was already on, and will be left on"
+            self.notices.append(Notice("sniffer-was-on", text))
+        shell.capture()
+        self._name_the_way()
+
+    def events(self) -> Iterator[Event]:
+        for event in super().events():
+            if isinstance(event, Notice):
+                self._name_the_way()
+            yield event
+
+    def _name_the_way(self) -> None:
+        way = "pulls" if self._shell.pulling else "stream"
+        self.name = f"{self._host} {self._port.device} (pktcap-uw {way} on {self._port.netdev})"
