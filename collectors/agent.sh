@@ -29,7 +29,7 @@ ask() {
 
 # sysfs PATTERN...: each line of each file, behind its path.
 sysfs() (
-    cd "${SYSFS_PATH:-/sys}/class" || exit
+    cd "${SYSFS_PATH:-/sys}/class" 2>/dev/null || exit
     IFS=''
     for pattern; do
         # Unquoted, so that the pattern expands. Expansion runs nothing.
@@ -114,6 +114,7 @@ stream() {
     (
         halted=''
         trap 'halted=1' TERM
+        say_clock began
         supervise 0 "$@"
         deliver
     ) </dev/null &
@@ -153,10 +154,13 @@ deliver() {
 
 halt() { [ -z "$job" ] || kill "$job" 2>/dev/null; }
 
-# await SECONDS: give the job that long to end.
+# await SECONDS: give the job that long to end. One that has only just begun can miss a signal.
 await() {
     until_time=$(($(date +%s) + $1))
-    while [ -n "$job" ] && alive "$job" && [ "$(date +%s)" -lt "$until_time" ]; do nap; done
+    while [ -n "$job" ] && alive "$job" && [ "$(date +%s)" -lt "$until_time" ]; do
+        halt
+        nap
+    done
 }
 
 finish() {

@@ -1,5 +1,32 @@
 import sys
+from contextlib import closing
 from pathlib import Path
+
+import pytest
 
 # Last on the path, so that an installed, compiled rdmatop is tested rather than the source tree.
 sys.path.append(str(Path(__file__).parent.parent))
+pytest.register_assert_rewrite("tests.collectors.rigs")
+
+from tests.collectors.rigs.network import Network  # noqa: E402
+from tests.collectors.rigs.sshd import EsxHost, SshHost  # noqa: E402
+
+
+@pytest.fixture
+def network(tmp_path):
+    """The test, and all that it starts, run inside a new network namespace."""
+    with closing(Network(tmp_path)) as network, network.entered():
+        yield network
+
+
+@pytest.fixture
+def esx(tmp_path):
+    with closing(EsxHost(tmp_path / "esx")) as host:
+        yield host
+
+
+@pytest.fixture
+def linux_host(tmp_path, network):
+    """An SSH server inside `network`, with busybox and nothing else until a test installs it."""
+    with closing(SshHost(tmp_path / "linux", network)) as host:
+        yield host

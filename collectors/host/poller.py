@@ -101,7 +101,7 @@ def _with_resources(state: HostState) -> HostState:
             ids += resources.cm_ids(resources.dump(resources.GET_CM_IDS, index))
     return replace(
         state,
-        queue_pairs=tuple(pairs[:MAX_ENTRIES]),
+        queue_pairs=tuple(resources.with_real_owners(pairs[:MAX_ENTRIES], ids)),
         cm_ids=tuple(ids[:MAX_ENTRIES]),
         missing=state.missing + _overflow("QPs", len(pairs)) + _overflow("CM IDs", len(ids)),
     )

@@ -2,6 +2,7 @@
 
 import struct
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from ipaddress import ip_address
 from pathlib import Path
 
@@ -84,6 +85,17 @@ def cm_ids(reply: bytes, name_of: ProcessName = process_name) -> list[CmId]:
             _owner(entry, name_of),
         )
         for device, entry in _entries(reply, CM_ID_TABLE)
+    ]
+
+
+def with_real_owners(pairs: list[QueuePair], ids: list[CmId]) -> list[QueuePair]:
+    """The kernel credits a QP to rdma_cm, which made it. Its CM ID names the module that asked."""
+    owners = {(each.device, each.qpn): each.owner for each in ids}
+    return [
+        replace(pair, owner=owners.get((pair.device, pair.qpn), pair.owner))
+        if pair.owner.pid is None
+        else pair
+        for pair in pairs
     ]
 
 

@@ -65,7 +65,7 @@ def from_grep(lines: Iterable[str]) -> Tree:
         # Names may hold colons, but the last part of a path does not.
         start = line.find("/", line.find("/") + 1)
         colon = line.find(":", start)
-        if start > 0 and colon > 0:
+        if line.startswith(("infiniband/", "net/")) and 0 < start < colon:
             path, text = line[:colon], line[colon + 1 :].strip()
             tree[path] = f"{tree[path]}\n{text}" if path in tree else text
     return tree

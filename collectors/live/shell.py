@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from importlib.resources import files
 
-from rdmatop.collectors.live.feed import Feed, printable
+from rdmatop.collectors.live.feed import STOP_SECONDS, Feed, printable
 from rdmatop.collectors.live.filters import Sieve
 from rdmatop.collectors.live.output import ToolOutput
 from rdmatop.collectors.source import SourceError
@@ -48,6 +48,8 @@ class Shell(Feed):
         self._clock_offset_ns: int | None = None
         self.now_ns = 0  # the best estimate of it, when last heard
         self._beat_due: float | None = None
+        self._job_began = False
+        self._halt_deadline: float | None = None
         script = files("rdmatop.collectors").joinpath("agent.sh").read_text()
         self.send(f"tag={self.tag} patience={PATIENCE_SECONDS}\n{script}\nserve\n")
 
@@ -94,7 +96,14 @@ class Shell(Feed):
     def start_job(self, sieve: Sieve, *words: str) -> None:
         self.said.clear()
         self.output, self.status = ToolOutput(self.tag.encode(), sieve), ""
+        self._job_began, self._halt_deadline = False, None
         self.call(*words)
+
+    def halt(self) -> None:
+        """End the job, and have it deliver what it holds."""
+        self._halt_deadline = time.monotonic() + STOP_SECONDS
+        if self._job_began:  # any sooner, it would die without a word
+            self.call("halt")
 
     def on_job_end(self, output: ToolOutput) -> None:
         """All that the job wrote has been read."""
@@ -103,6 +112,10 @@ class Shell(Feed):
         if kind in ("ready", "clock", "began", "paused"):
             self._set_clock(text)
             self.ready = True
+            if kind == "began":
+                self._job_began = True
+                if self._halt_deadline is not None:
+                    self.halt()
         elif kind in ("line", "state"):
             lines = self._lines if kind == "line" else self._state_lines
             if len(lines) < MAX_LINES:
@@ -133,13 +146,18 @@ class Shell(Feed):
         for block in self.output.feed(data):
             self.add_frames(block)
         if self.output.damage and not damaged:
-            self.call("halt")
+            self.halt()
         self._end_job()
 
     def on_round(self, quiet: bool) -> None:
         if self._beat_due is not None and time.monotonic() >= self._beat_due:
             self._beat_due = time.monotonic() + BEAT_SECONDS
             self.call("beat")
+        if self._halt_deadline is not None and self.output is not None:
+            if not quiet:
+                self._halt_deadline = time.monotonic() + STOP_SECONDS
+            elif time.monotonic() > self._halt_deadline:
+                self.fail("the capture tool does not stop")
 
     def on_end(self) -> None:
         if self.stopping or self.stop_requested():

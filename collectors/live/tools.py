@@ -74,7 +74,7 @@ class ToolShell(Shell):
         now = time.monotonic()
         if self._halt_at is not None and now >= self._halt_at:
             self._halt_at = None
-            self.call("halt")
+            self.halt()
         # Packets can queue behind the host's clock, so it counts only once none have followed it.
         if not quiet:
             self._quiet_since = None

@@ -61,6 +61,8 @@ class SshSource(DeviceSource):
                 raise SourceError("its sysfs shows nothing of the device, so there are no counters")
             return chosen.state(time_ns, host, gids | files, totals)
 
+        for other in self._shells[1:]:
+            other.call("report", "true")  # for the clock alone, which an idle device needs
         shell.guard()
         shell.report(read_state, "sysfs", *tree.changing(chosen.devices, chosen.netdevs))
 

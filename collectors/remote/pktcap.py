@@ -81,7 +81,7 @@ class EsxShell(SshShell):
             self.hang_up()
         elif not self.stopping:
             self.stopping = True
-            self.call("halt")
+            self.halt()
 
     def add_frames(self, block: Block) -> None:
         super().add_frames(block)
