@@ -4,12 +4,10 @@ import os
 import struct
 from typing import Any
 
+from rdmatop.collectors.link_types import ERF, ERF_HEADER, ETHERNET, INFINIBAND
 from rdmatop.collectors.live.options import MAX_SNAPLEN
 from rdmatop.collectors.source import SourceError
 from rdmatop.model.block import Block, BlockBuilder
-
-ETHERNET, LINUX_COOKED, ERF, INFINIBAND = 1, 113, 197, 247
-ERF_HEADER = 16
 
 # portmap, SMB, NFS, iSCSI, NVMe-oF, SMB Direct, NVMe discovery, mountd, NFS over RDMA
 STORAGE_PORTS = (111, 445, 2049, 3260, 4420, 5445, 8009, 20048, 20049)

@@ -7,7 +7,7 @@ from rdmatop.collectors.host import sysfs
 from rdmatop.collectors.host.counters import Totals
 from rdmatop.collectors.host.selection import Selection
 from rdmatop.collectors.host.tree import Tree
-from rdmatop.collectors.live import filters
+from rdmatop.collectors.link_types import ERF, ETHERNET, INFINIBAND, LINUX_COOKED
 from rdmatop.collectors.live.feed import printable
 from rdmatop.collectors.source import SourceError
 from rdmatop.model.host import Netdev, Port
@@ -76,18 +76,18 @@ class Target:
             if netdev is None:
                 return []
             ethernet = netdev.link_layer in ("ethernet", "loopback")
-            link_type = filters.ETHERNET if ethernet else filters.LINUX_COOKED
+            link_type = ETHERNET if ethernet else LINUX_COOKED
             iwarp = bool(port and port.iwarp)
             return [Way(tool, netdev.name, link_type, iwarp=iwarp) for tool in tools]
         if port.driver == "irdma":
             return []
         infiniband = port.link_layer == "infiniband"
-        link_type = filters.INFINIBAND if infiniband else filters.ETHERNET
+        link_type = INFINIBAND if infiniband else ETHERNET
         device = port.device if port.number == 1 else port.name
         sniffers = [Way(tool, device, link_type, True, port.iwarp) for tool in tools]
         if port.driver not in IBDUMP_DRIVERS:
             return sniffers
-        ibdump = Way("ibdump", port.name, filters.ERF if infiniband else filters.ETHERNET, True)
+        ibdump = Way("ibdump", port.name, ERF if infiniband else ETHERNET, True)
         # On InfiniBand, libpcap's raw-packet QP may open and then stay silent.
         return [ibdump, *sniffers] if infiniband else [*sniffers, ibdump]
 

@@ -31,6 +31,14 @@ class RecordingFile:
         self.append(header)
         self._created = False
 
+    @property
+    def holds_the_start(self) -> bool:
+        return self.regular and not self._repeated
+
+    def amend(self, header: bytes) -> None:
+        """Replace the header with one of the same length."""
+        os.pwrite(self._fd, header, 0)
+
     def append(self, data: bytes) -> None:
         """If it fails, the file ends with the last block that fitted."""
         done = 0

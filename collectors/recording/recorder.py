@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
+from rdmatop.collectors.link_types import ETHERNET
 from rdmatop.collectors.recording.files import OLDER_SUFFIX, RecordingFile
 from rdmatop.collectors.recording.notes import Note
 from rdmatop.collectors.recording.writer import PcapngWriter
@@ -27,6 +28,8 @@ class Recorder(Source):
         self._path, self._ring, self._inputs = path, ring, inputs
         self._file: RecordingFile | None = None
         self._writer = PcapngWriter()
+        self._comment = ""
+        self._link_type_guessed = True
         self._recording = False
         self._failure = ""
         self._time_ns = 0
@@ -46,8 +49,8 @@ class Recorder(Source):
                 raise SourceError(f"{self._path}: --ring needs a regular file")
             self.source.open()
             self.name = self.source.name
-            self._writer = PcapngWriter(self.name)
-            self._file.begin(self._writer.header())
+            self._comment = self.name
+            self._file.begin(self._new_header(ETHERNET))
         except OSError as error:
             raise SourceError(f"cannot record to {self._path}: {error.strerror}") from error
 
@@ -81,12 +84,24 @@ class Recorder(Source):
     def progress(self) -> float | None:
         return self.source.progress()
 
+    def _new_header(self, link_type: int) -> bytes:
+        # editcap and mergecap refuse a file in which a note comes before the first interface.
+        self._writer = PcapngWriter(self._comment)
+        return self._writer.header() + self._writer.interfaces([link_type])
+
+    def _describe(self, link_types: list[int]) -> None:
+        """Done before the packets, so that a ring's new half never describes an interface twice."""
+        assert self._file is not None
+        if link_types and self._link_type_guessed:
+            self._link_type_guessed = False
+            if self._file.holds_the_start:
+                self._file.amend(self._new_header(link_types[0]))
+        self._file.append(self._writer.interfaces(link_types))
+
     def _record(self, event: Event) -> None:
         try:
             if isinstance(event, Block):
-                assert self._file is not None
-                # Described first, so that a ring's new half never describes an interface twice.
-                self._file.append(self._writer.interfaces(event.link_types))
+                self._describe(event.link_types)
                 self._append(self._writer.packets(event))
                 self._time_ns = max([self._time_ns, *event.times[-1:]])
             elif isinstance(event, Note):

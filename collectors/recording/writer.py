@@ -4,13 +4,14 @@ import struct
 
 from rdmatop import __version__
 from rdmatop.collectors import pcapng
+from rdmatop.collectors.link_types import ERF, ERF_HEADER, ETHERNET, INFINIBAND
 from rdmatop.collectors.recording import notes
 from rdmatop.model.block import Block
 
 OPT_COMMENT = 1
 SHB_USERAPPL = 4
 MAX_OPTION_BYTES = 0xFFFF
-ETHERNET = 1
+ERF_INFINIBAND, ERF_VARYING_LENGTH = 21, 4
 SNAP_LENGTH = 0  # no limit
 PACKET_HEADER = struct.Struct("<7I")
 PACKET_FRAMING = PACKET_HEADER.size + 4
@@ -34,11 +35,15 @@ class PcapngWriter:
 
     def interfaces(self, link_types: list[int]) -> bytes:
         """Describe those that are new. `packet` does so itself where this was not called."""
-        return b"".join(map(self._describe, sorted(set(link_types) - set(self._interfaces))))
+        written = {ERF if each == INFINIBAND else each for each in set(link_types)}
+        return b"".join(map(self._describe, sorted(written - set(self._interfaces))))
 
     def packet(
         self, frame: bytes, wire_length: int, time_ns: int, link_type: int, comment: str = ""
     ) -> bytes:
+        if link_type == INFINIBAND:  # Wireshark decodes InfiniBand only inside ERF
+            frame = _erf_header(len(frame), wire_length, time_ns) + frame
+            wire_length, link_type = min(wire_length + ERF_HEADER, 0xFFFFFFFF), ERF
         description = b"" if link_type in self._interfaces else self._describe(link_type)
         if comment:
             rest = PADDING[len(frame) & 3] + _options({OPT_COMMENT: _text(comment)})
@@ -84,6 +89,13 @@ def whole_blocks(data: bytes) -> int:
     while at + 8 <= len(data) and at + (length := LENGTH.unpack_from(data, at + 4)[0]) <= len(data):
         at += length
     return at
+
+
+def _erf_header(length: int, wire_length: int, time_ns: int) -> bytes:
+    time = -(-(time_ns << 32) // 1_000_000_000) % (1 << 64)  # a binary fraction, rounded up
+    lengths = min(length + ERF_HEADER, 0xFFFF), 0, min(wire_length, 0xFFFF)
+    fields = struct.pack(">BBHHH", ERF_INFINIBAND, ERF_VARYING_LENGTH, *lengths)
+    return time.to_bytes(8, "little") + fields
 
 
 def _interface(link_type: int) -> bytes:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from rdmatop.collectors.host.counters import Totals
+from rdmatop.collectors.link_types import ETHERNET
 from rdmatop.collectors.live import filters
 from rdmatop.collectors.live.feed import printable
 from rdmatop.collectors.live.options import LiveOptions
@@ -44,8 +45,8 @@ class EsxSource(LiveSource):
 
     def start(self) -> None:
         if self.options.bpf:
-            expression = filters.choose(self.options.bpf, filters.ETHERNET)
-            filters.compile_filter(expression, filters.ETHERNET)
+            expression = filters.choose(self.options.bpf, ETHERNET)
+            filters.compile_filter(expression, ETHERNET)
         shell = self.keep(EsxShell(self._host, self.options.ssh_options, self.stop_requested))
         self._shell = shell
         shell.connect()

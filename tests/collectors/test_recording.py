@@ -50,7 +50,7 @@ def script(rounds):
         builder = BlockBuilder()
         for frame in FRAMES:
             time_ns += 1001
-            builder.add(frame, len(frame) + n, time_ns, 247 if 0 < n == rounds - 1 else 1)
+            builder.add(frame, len(frame) + n, time_ns, 113 if 0 < n == rounds - 1 else 1)
         yield builder.take()
         yield from (Drops(n + 1), Gap(time_ns, time_ns + 5, "why"), Notice("a", "é"), Tick(time_ns))
 
@@ -90,6 +90,26 @@ def test_wireshark_numbers_the_same_frames(tmp_path):
         [str(number), f"{time_ns // 10**9}.{time_ns % 10**9:09}", str(length)]
         for number, (time_ns, length) in enumerate(packets, start=1)
     ]
+
+
+@pytest.mark.parametrize("link_type", [1, 113])
+def test_other_tools_can_rewrite_a_recording_that_starts_with_host_state(tmp_path, link_type):
+    builder = BlockBuilder()
+    builder.add(FRAMES[0], len(FRAMES[0]), START_NS, link_type)
+    record(tmp_path / "out", [HostState(1, "host"), builder.take(), Drops(2)])
+    subprocess.run([program("editcap"), tmp_path / "out", tmp_path / "copy"], check=True)
+    copy = read(tmp_path / "copy")
+    assert copy.flat() == [(FRAMES[0], len(FRAMES[0]), START_NS, link_type)]
+
+
+def test_bare_infiniband_is_wrapped_so_that_wireshark_decodes_it(tmp_path):
+    lrh = struct.pack(">BBHHH", 0, 2, 52, 7, 45)
+    bth = struct.pack(">BBHII", 0x11, 0, 0xFFFF, 0x123, 99)
+    builder = BlockBuilder()
+    builder.add(lrh + bth + bytes(10), 30, START_NS, 247)
+    record(tmp_path / "out", [builder.take()])
+    fields = "frame.time_epoch", "frame.len", "infiniband.lrh.dlid", "infiniband.bth.psn"
+    assert tshark(tmp_path / "out", *fields) == [["1700000000.123456789", "30", "52", "99"]]
 
 
 def test_a_packet_can_carry_a_comment(tmp_path):
