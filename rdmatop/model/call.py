@@ -1,0 +1,114 @@
+"""One request and its reply, whatever the protocol."""
+
+from typing import Final
+
+from mypy_extensions import mypyc_attr
+
+from rdmatop.model.message import Message
+
+PENDING: Final = "pending"
+ANSWERED: Final = "answered"
+ABANDONED: Final = "abandoned"
+REPLY_ONLY: Final = "reply-only"
+
+
+@mypyc_attr(serializable=True)
+class File:
+    """What calls address. Its name may be learned after they were seen."""
+
+    def __init__(self, handle: bytes, label: str) -> None:
+        self.server = -1
+        self.handle = handle
+        self.label = label  # the name, or a short form of the handle
+        self.named = False
+
+
+@mypyc_attr(serializable=True)
+class Segment:
+    """A run of memory that one side lets the other read or write."""
+
+    def __init__(self, key: int, length: int, address: int) -> None:
+        self.key = key
+        self.length = length
+        self.address = address
+
+
+@mypyc_attr(serializable=True)
+class Chunk:
+    """Segments that together hold one item of a call or of its reply."""
+
+    def __init__(self, kind: str, position: int) -> None:
+        self.kind = kind  # read, write or reply
+        self.position = position
+        self.segments: list[Segment] = []
+        self.offered = 0
+        self.moved = 0
+        self.returned = False  # the reply said how much was moved
+        self.first_frame = 0
+        self.last_frame = 0
+        self.transfers: list[Message] = []
+
+    def name(self) -> str:
+        return f"{self.kind.capitalize()} chunk"
+
+    def add(self, segment: Segment) -> None:
+        self.segments.append(segment)
+        self.offered += segment.length
+
+
+@mypyc_attr(serializable=True)
+class Problem:
+    """Something that a protocol forbids or refuses, seen on one call."""
+
+    def __init__(self, kind: str, text: str, side: int, frame: int, time_ns: int) -> None:
+        self.kind = kind
+        self.text = text
+        self.side = side  # who sent the offending message
+        self.frame = frame
+        self.time_ns = time_ns
+
+
+@mypyc_attr(serializable=True)
+class Call:
+    def __init__(self, identifier: int, first: Message) -> None:
+        self.serial = -1
+        self.connection = 0
+        self.fabric = ""
+        self.protocol = ""
+        self.version = -1
+        self.minor_version = -1
+        self.id = identifier
+        self.operation = ""
+        self.operations: list[str] = []
+        self.state = PENDING
+        self.status = ""
+        self.failed = False
+        self.sends = 1
+        self.side = first.side  # the caller's, on the latest connection
+        self.start_ns = first.start_ns
+        self.sent_ns = first.start_ns  # of the latest send
+        self.end_ns = -1
+        self.call_frame = first.first_frame
+        self.reply_frame = 0
+        self.file: File | None = None
+        self.offset = -1
+        self.count = -1  # bytes asked for
+        self.data_bytes = 0  # -1 where the capture does not show it
+        self.missing_bytes = 0  # moved on the wire, but in packets that the capture lacks
+        self.encrypted = False
+        self.cut = False  # decoding stopped where the captured bytes did
+        self.outcome_unknown = False  # the capture could have missed its reply
+        self.holes_before = 0  # on its connection, when it was sent
+        self.chunks: list[Chunk] = []
+        self.steps: list[Message] = []
+        self.problems: list[Problem] = []
+        self.transfer_ns = 0
+        self.recovery_ns = 0
+        self.settled = False  # nothing more will change
+
+    def latency_ns(self) -> int:
+        """-1 unless both the call and its reply were seen."""
+        return max(0, self.end_ns - self.start_ns) if self.state == ANSWERED else -1
+
+    def server_ns(self) -> int:
+        return self.latency_ns() - self.transfer_ns - self.recovery_ns

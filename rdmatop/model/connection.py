@@ -1,0 +1,141 @@
+"""Two endpoints and what passed between them."""
+
+from typing import Final
+
+CONNECTING: Final = "connecting"
+ESTABLISHED: Final = "established"
+REFUSED: Final = "refused"
+FAILED: Final = "failed"
+CLOSED: Final = "closed"
+
+INFINIBAND: Final = "infiniband"
+ROCE_V1: Final = "roce-v1"
+ROCE_V2: Final = "roce-v2"
+IWARP: Final = "iwarp"
+TCP: Final = "tcp"
+UDP: Final = "udp"
+
+UNKNOWN: Final = "unknown"
+MAX_STEPS: Final = 64
+MAX_EPISODES: Final = 256
+
+
+class Endpoint:
+    """One end, with counts of what it sent."""
+
+    def __init__(self, address: int) -> None:
+        self.address = address  # as packets carry it
+        self.ip = -1  # where the CM names an IP address for a LID or GID
+        self.port = -1
+        self.qpn = -1
+        self.owner = ""  # the process or kernel module, where the host says
+        self.private_data = b""
+        self.packets = 0
+        self.bytes = 0
+        self.messages = [0, 0, 0, 0, 0]  # by kind
+        self.acks = 0
+        self.responses_only = 0  # Read responses whose requests the capture lacks
+        self.naks = 0
+        self.rnr_naks = 0
+        self.cnps = 0
+        self.resends = 0
+
+    def absorb(self, other: "Endpoint") -> None:
+        self.packets += other.packets
+        self.bytes += other.bytes
+        self.messages = [a + b for a, b in zip(self.messages, other.messages, strict=True)]
+        self.acks += other.acks
+        self.naks += other.naks
+        self.rnr_naks += other.rnr_naks
+        self.cnps += other.cnps
+        self.resends += other.resends
+
+    def host(self) -> int:
+        return self.ip if self.ip >= 0 else self.address
+
+
+class Step:
+    """A packet that set a connection up, ended it or reported an error."""
+
+    def __init__(self, name: str, side: int, frame: int, time_ns: int, detail: str) -> None:
+        self.name = name
+        self.side = side
+        self.frame = frame
+        self.time_ns = time_ns
+        self.detail = detail
+
+
+class Episode:
+    """A stretch in which one side went back and sent packets again."""
+
+    def __init__(self, cause: str, side: int, psn: int, start_ns: int) -> None:
+        self.cause = cause  # nak, rnr, read or timeout
+        self.side = side  # the requester
+        self.psn = psn
+        self.start_ns = start_ns
+        self.end_ns = start_ns
+        self.rounds = 0
+
+
+class Connection:
+    def __init__(self, fabric: str, transport: str, first: int, second: int) -> None:
+        self.id = 0  # given when it is first listed
+        self.fabric = fabric
+        self.transport = transport  # RC, UC, UD, XRC, TCP or UDP
+        self.protocol = UNKNOWN
+        self.ends = [Endpoint(first), Endpoint(second)]
+        self.client_side = 0
+        self.state = ESTABLISHED
+        self.inferred = True  # no handshake was seen
+        self.confirmed = False  # but a host's kernel named its two ends
+        self.encrypted = False
+        self.service_id = -1
+        self.mtu = 0
+        self.first_frame = 0
+        self.start_ns = 0
+        self.last_ns = 0
+        self.steps: list[Step] = []
+        self.episodes: list[Episode] = []
+        self.calls = 0
+        self.errors = 0
+        self.holes = 0  # places where packets are missing, whoever lost them
+        self.gaps = 0  # packets missing that the receiver did get
+        self.reordered = 0
+
+    def client(self) -> Endpoint:
+        return self.ends[self.client_side]
+
+    def server(self) -> Endpoint:
+        return self.ends[1 - self.client_side]
+
+    def role(self, side: int) -> str:
+        return "client" if side == self.client_side else "server"
+
+    def over(self) -> bool:
+        return self.state != ESTABLISHED and self.state != CONNECTING
+
+    def guessed(self) -> bool:
+        return self.inferred and not self.confirmed
+
+    def one_way(self) -> bool:
+        return not (self.ends[0].packets and self.ends[1].packets)
+
+    def flawless(self) -> bool:
+        """Whether the capture holds all of its packets so far, in order."""
+        return not (self.holes or self.reordered or self.one_way())
+
+    def count(self, side: int, size: int, time_ns: int) -> None:
+        end = self.ends[side]
+        end.packets += 1
+        end.bytes += size
+        self.last_ns = time_ns
+
+    def add_episode(self, episode: Episode) -> None:
+        self.episodes.append(episode)
+        if len(self.episodes) > MAX_EPISODES:
+            del self.episodes[0]
+
+    def note(self, name: str, side: int, frame: int, time_ns: int, detail: str = "") -> None:
+        if len(self.steps) >= MAX_STEPS:
+            del self.steps[MAX_STEPS // 2]  # the first and the last tell the story
+        self.steps.append(Step(name, side, frame, time_ns, detail))

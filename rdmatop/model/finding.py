@@ -1,0 +1,32 @@
+"""A judgement: what went wrong, on which side, and the packets that prove it."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+Severity = Literal["info", "warning", "error"]
+Side = Literal["client", "server", "network", "subnet-manager", "capture"]
+Confidence = Literal["certain", "likely", "possible"]
+
+SEVERITIES: tuple[Severity, ...] = ("info", "warning", "error")
+
+
+@dataclass(frozen=True)
+class Finding:
+    code: str
+    severity: Severity
+    subject: str
+    summary: str
+    side: Side | None
+    next_check: str
+    confidence: Confidence = "certain"
+    log_text: str | None = None
+    count: int = 1
+    start_ns: int | None = None
+    time_lost_ns: int | None = None
+    frames: tuple[int, ...] = ()
+    consequences: tuple["Finding", ...] = ()
+    details: dict[str, object] = field(default_factory=dict)
+    """Figures from the summary, for programs."""
+
+    def at_least(self, severity: Severity) -> bool:
+        return SEVERITIES.index(self.severity) >= SEVERITIES.index(severity)

@@ -1,0 +1,18 @@
+"""A line of a detail tree."""
+
+from dataclasses import dataclass, field
+
+
+@dataclass
+class Node:
+    text: str
+    children: list["Node"] = field(default_factory=list)
+    aside: str = ""  # set against the right margin
+    role: str = ""  # error, warning, muted or heading
+    expanded: bool = False
+    link: tuple[str, str] | None = None  # the pane and the key of the row that it leads to
+    span: tuple[int, int] | None = None  # its bytes in the frame
+
+
+def to_frame(frame: int) -> tuple[str, str] | None:
+    return ("Packets", str(frame)) if frame else None

@@ -1,0 +1,158 @@
+"""From a frame of any link type down to its transport header, through tags and tunnels."""
+
+from typing import Final
+
+from mypy_extensions import i64
+
+from rdmatop.wire.ib import decode_lrh, decode_roce_v1
+from rdmatop.wire.ip import (
+    DONE,
+    ETHERTYPE_ETHERNET,
+    ETHERTYPE_IPV4,
+    ETHERTYPE_IPV6,
+    decode_ipv4,
+    decode_ipv6,
+    ethertype_of_ip,
+)
+from rdmatop.wire.octets import be16
+from rdmatop.wire.packet import ARP, OTHER, Packet
+
+LINKTYPE_ETHERNET: Final = 1
+LINKTYPE_SLL: Final = 113
+LINKTYPE_ERF: Final = 197
+LINKTYPE_IPOIB: Final = 242
+LINKTYPE_INFINIBAND: Final = 247
+LINKTYPE_SLL2: Final = 276
+LINKTYPES_RAW_IP: Final = (12, 14, 101, 228, 229)
+LINKTYPES_LOOPBACK: Final = (0, 108)
+OTHER_LINKTYPES: Final = {
+    6: "Token Ring", 9: "PPP", 10: "FDDI", 104: "Cisco HDLC", 105: "802.11", 127: "802.11 radiotap",
+    189: "USB", 201: "Bluetooth", 220: "USB", 224: "Fibre Channel", 227: "CAN", 239: "NFLOG",
+    253: "netlink",
+}  # fmt: skip
+
+ETHERTYPE_ARP: Final = 0x0806
+ETHERTYPE_VLAN: Final = 0x8100
+ETHERTYPE_QINQ: Final = 0x88A8
+ETHERTYPE_OLD_QINQ: Final = 0x9100
+ETHERTYPE_ROCE_V1: Final = 0x8915
+OTHER_ETHERTYPES: Final = {
+    0x8808: "pause", 0x8809: "LACP", 0x8847: "MPLS", 0x888E: "802.1X", 0x88CC: "LLDP",
+    0x88E5: "MACsec", 0x88F7: "PTP", 0x8906: "FCoE",
+}  # fmt: skip
+
+ERF_HEADER: Final = 16
+ERF_INFINIBAND: Final = 21
+ERF_ETHERNET: Final = (2, 11, 16, 20)
+ERF_IP: Final = (22, 23)
+
+# Tags, tunnels and the headers inside them. A mirrored, tunnelled, twice-tagged packet has 8.
+MAX_LAYERS: Final = 24
+
+
+def decode(packet: Packet, link_type: i64, at: i64, end: i64, wire_length: i64) -> None:
+    """Decode `packet.data[at:end]`. Any bytes at all are safe to pass."""
+    packet.kind = OTHER
+    packet.ident = 0
+    packet.size = wire_length if wire_length > end - at else end - at
+    packet.at = at
+    packet.end = end
+    packet.wire_end = at + packet.size
+    if link_type == LINKTYPE_ETHERNET:
+        decode_layers(packet, ETHERTYPE_ETHERNET)
+    else:
+        decode_layers(packet, _link_header(packet, link_type, at))
+
+
+def decode_layers(packet: Packet, ethertype: i64) -> None:
+    data = packet.data
+    layers: i64 = 0
+    while ethertype != DONE:
+        at = packet.at
+        layers += 1
+        if layers > MAX_LAYERS:
+            packet.label = "tunnels nested too deeply"
+            return
+        if ethertype == ETHERTYPE_ETHERNET:
+            ethertype = _typed_header(packet, "Ethernet", at, 14, 12)
+        elif ethertype == ETHERTYPE_IPV4:
+            ethertype = decode_ipv4(packet, at)
+        elif ethertype == ETHERTYPE_IPV6:
+            ethertype = decode_ipv6(packet, at)
+        elif ethertype in (ETHERTYPE_VLAN, ETHERTYPE_QINQ, ETHERTYPE_OLD_QINQ):
+            ethertype = _typed_header(packet, "VLAN", at, 4, 2)
+        elif ethertype == ETHERTYPE_ROCE_V1:
+            decode_roce_v1(packet, at)
+            return
+        elif ethertype == ETHERTYPE_ARP:
+            packet.label = "ARP"
+            if at + 8 <= packet.end:
+                packet.enter("ARP", at)
+                packet.kind = ARP
+                packet.header = at
+                packet.wire_end = at + 8 + 2 * (data[at + 4] + data[at + 5])
+                packet.end = min(packet.end, packet.wire_end)
+            return
+        else:
+            unnamed = "802.2 LLC" if ethertype < 0x600 else f"EtherType {ethertype:#06x}"
+            packet.label = OTHER_ETHERTYPES.get(ethertype, unnamed)
+            return
+
+
+def _typed_header(packet: Packet, name: str, at: i64, size: i64, type_at: i64) -> i64:
+    if at + size > packet.end:
+        packet.label = name
+        return DONE
+    packet.enter(name, at)
+    packet.at = at + size
+    return be16(packet.data, at + type_at)
+
+
+def _link_header(packet: Packet, link_type: int, at: i64) -> i64:
+    if link_type == LINKTYPE_ERF:
+        return _erf(packet, at)
+    if link_type == LINKTYPE_INFINIBAND:
+        decode_lrh(packet, at)
+        return DONE
+    if link_type == LINKTYPE_SLL:
+        return _typed_header(packet, "Linux cooked", at, 16, 14)
+    if link_type == LINKTYPE_SLL2:
+        return _typed_header(packet, "Linux cooked v2", at, 20, 0)
+    if link_type == LINKTYPE_IPOIB:
+        return _typed_header(packet, "IPoIB", at, 44, 40)
+    if link_type in LINKTYPES_RAW_IP:
+        return ethertype_of_ip(packet, at)
+    if link_type in LINKTYPES_LOOPBACK:
+        packet.at = at + 4
+        return ethertype_of_ip(packet, at + 4)
+    name = OTHER_LINKTYPES.get(link_type)
+    packet.label = f"link type {link_type} ({name})" if name else f"link type {link_type}"
+    return DONE
+
+
+def _erf(packet: Packet, at: i64) -> i64:
+    data = packet.data
+    packet.label = "ERF"
+    if at + ERF_HEADER > packet.end:
+        return DONE
+    packet.enter("ERF", at)
+    kind = data[at + 8] & 0x7F
+    more = data[at + 8] & 0x80
+    packet.size = be16(data, at + 14)
+    at += ERF_HEADER
+    while more and at + 8 <= packet.end:
+        more = data[at] & 0x80
+        at += 8
+    if kind in ERF_ETHERNET:
+        at += 2
+    packet.at = at
+    packet.wire_end = at + packet.size
+    if kind == ERF_INFINIBAND:
+        decode_lrh(packet, at)
+    elif kind in ERF_ETHERNET:
+        return ETHERTYPE_ETHERNET
+    elif kind in ERF_IP:
+        return ethertype_of_ip(packet, at)
+    else:
+        packet.label = f"ERF type {kind}"
+    return DONE

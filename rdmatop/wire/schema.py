@@ -1,0 +1,157 @@
+"""XDR types as data. One description serves both the quick reader and the detail tree."""
+
+from typing import Final
+
+FIXED: Final = 0
+OPAQUE: Final = 1
+STRUCT: Final = 2
+UNION: Final = 3
+OPTIONAL: Final = 4
+ARRAY: Final = 5
+LIST: Final = 6
+ATTRIBUTES: Final = 7  # NFSv4's fattr4: a bitmap, then the values whose bits are set
+
+# Roles mark the few fields that correlation needs.
+HANDLE: Final = 1
+NAME: Final = 2
+OFFSET: Final = 3
+COUNT: Final = 4
+DATA: Final = 5  # file data
+PLACEABLE: Final = 6  # not file data, but it may travel in a Write chunk too
+HOLE: Final = 7  # the length of a run of zeros that was not sent
+ENTRY_NAME: Final = 8
+ENTRY_HANDLE: Final = 9
+
+
+class Type:
+    def __init__(self, kind: int, size: int = -1, style: str = "", role: int = 0) -> None:
+        self.kind = kind
+        self.size = size
+        self.style = style  # how the detail tree shows it
+        self.role = role
+        self.skip = -1 if role else size  # bytes to pass without looking, or -1
+        self.names: dict[int, str] = {}  # of values, bits or members
+        self.members: list[Type] = []
+        self.arms: dict[int, Type] = {}
+        self.default: Type | None = None
+
+
+class Procedure:
+    """An RPC procedure, or one operation of a COMPOUND."""
+
+    def __init__(
+        self,
+        name: str,
+        arguments: Type | None = None,
+        result: Type | None = None,
+        failure: Type | None = None,
+        failures: dict[int, Type] | None = None,
+    ) -> None:
+        self.name = name
+        self.arguments = arguments or VOID
+        self.result = result or VOID  # what follows a status of 0
+        self.failure = failure or VOID  # what follows any other status
+        self.failures = failures or {}  # or one of these
+
+    def after(self, status: int) -> Type:
+        return self.failures.get(status, self.failure) if status else self.result
+
+
+class Program:
+    """One version of an RPC program."""
+
+    def __init__(
+        self,
+        protocol: str,
+        procedures: dict[int, Procedure],
+        statuses: dict[int, str] | None = None,
+        operations: dict[int, Procedure] | None = None,
+        with_status: set[int] | None = None,
+    ) -> None:
+        self.protocol = protocol
+        self.procedures = procedures
+        self.statuses = statuses or {}
+        # The procedures whose results start with a status.
+        self.with_status = with_status or (set(procedures) - {0} if statuses else set())
+        self.operations = operations or {}  # of procedure 1, COMPOUND
+
+    def status_name(self, status: int) -> str:
+        return self.statuses.get(status) or f"status {status}"
+
+
+def fixed(size: int, style: str = "hex", role: int = 0) -> Type:
+    return Type(FIXED, size, style, role)
+
+
+def opaque(style: str = "hex", role: int = 0) -> Type:
+    return Type(OPAQUE, -1, style, role)
+
+
+def numbered(words: str, first: int = 0) -> dict[int, str]:
+    """Names for consecutive numbers. A dash skips one."""
+    return {number: word for number, word in enumerate(words.split(), first) if word != "-"}
+
+
+def enum(names: dict[int, str], style: str = "enum") -> Type:
+    """With the style "flags" or "bitmap", `names` are of bit numbers."""
+    result = array(U32) if style == "bitmap" else fixed(4)
+    result.style, result.names = style, names
+    return result
+
+
+def struct(**members: Type) -> Type:
+    result = Type(STRUCT)
+    result.members = list(members.values())
+    result.names = dict(enumerate(members))
+    if all(member.skip >= 0 for member in result.members):
+        result.skip = sum(member.skip for member in result.members)
+    return result
+
+
+def union(names: dict[int, str], arms: dict[int, Type], default: Type | None = None) -> Type:
+    """A named value without an arm is void. An unnamed one is malformed, failing a default."""
+    result = Type(UNION)
+    result.names, result.default = names, default
+    result.arms = dict.fromkeys(names, default or VOID) | arms
+    return result
+
+
+def _holder(kind: int, item: Type) -> Type:
+    result = Type(kind)
+    result.members = [item]
+    return result
+
+
+def optional(item: Type) -> Type:
+    return _holder(OPTIONAL, item)
+
+
+def array(item: Type) -> Type:
+    return _holder(ARRAY, item)
+
+
+def linked(item: Type) -> Type:
+    return _holder(LIST, item)
+
+
+def attributes(names: dict[int, str], types: dict[int, Type], role: int = 0) -> Type:
+    result = Type(ATTRIBUTES, -1, "", role)
+    result.names, result.arms = names, types
+    return result
+
+
+VOID: Final = struct()
+U32: Final = fixed(4, "number")
+U64: Final = fixed(8, "number")
+HEX32: Final = fixed(4)
+HEX64: Final = fixed(8)
+BOOL: Final = fixed(4, "bool")
+MODE: Final = fixed(4, "octal")
+BYTES: Final = opaque()
+STRING: Final = opaque("text")
+FILE_HANDLE: Final = opaque("handle", HANDLE)
+FILE_NAME: Final = opaque("text", NAME)
+FILE_DATA: Final = opaque("data", DATA)
+FILE_OFFSET: Final = fixed(8, "number", OFFSET)
+BYTE_COUNT: Final = fixed(4, "number", COUNT)
+LINK_TEXT: Final = opaque("text", PLACEABLE)
