@@ -30,6 +30,9 @@ class Source(ABC):
     def close(self) -> None:
         """Undo `open`. It is safe to call twice, and after `open` failed."""
 
+    def stop(self) -> None:  # noqa: B027
+        """Make a live source's `events` drain and return."""
+
     def progress(self) -> float | None:
         """The share read so far, where the total is known."""
         return None

@@ -63,10 +63,10 @@ class CaptureStream:
         block.offset = self.offset
         self.offset += used
         self.rest = block.data[used:]
-        self.frames += len(block.starts)
-        if block.starts:
-            yield block
         events, container.events = container.events, []
-        yield from events
+        for event in [block, *events] if block.starts else events:
+            if isinstance(event, Block):
+                self.frames += len(event.starts)
+            yield event
         if container.damage:
             raise SourceError(f"{self.name}: damaged after frame {self.frames}: {container.damage}")

@@ -71,8 +71,7 @@ class Recorder(Source):
             raise SourceError(self._failure)
 
     def stop(self) -> None:
-        if stop := getattr(self.source, "stop", None):
-            stop()
+        self.source.stop()
 
     def close(self) -> None:
         self._finish()

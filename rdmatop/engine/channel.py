@@ -1,0 +1,108 @@
+"""Stands between a transport and its session, until it is known which protocol that is."""
+
+from typing import Final
+
+from rdmatop.engine.ledger import Ledger
+from rdmatop.engine.registry import PROTOCOLS
+from rdmatop.engine.session import NO, YES, Session, UpperProtocol
+from rdmatop.model.connection import Connection
+from rdmatop.model.message import SEND, Message
+from rdmatop.model.payload import Payload
+
+MAX_BACKLOG: Final = 64
+# After this many Sends that fit nothing, one that does is chance, or somebody's file data.
+FOREIGN_SENDS: Final = 16
+
+
+class Channel:
+    def __init__(self, ledger: Ledger, connection: Connection) -> None:
+        self.ledger = ledger
+        self.connection = connection
+        self.session: Session | None = None
+        self._backlog: list[Message] = []
+        self._foreign = 0
+
+    def handshake_seen(self) -> None:
+        for protocol in PROTOCOLS:
+            if self.session is None and protocol.claims(self.connection):
+                self._open(protocol)
+
+    def begun(self, message: Message, whole: bool) -> None:
+        """`whole` says that `ended` follows at once. Call it before `keep` for a transfer."""
+        self.connection.ends[message.side].messages[message.kind] += 1
+        session = self.session
+        if session is None:
+            if message.kind != SEND and self._foreign < FOREIGN_SENDS:
+                self._remember(message)
+        elif message.kind != SEND:
+            session.transfer_begun(message)
+        elif not whole:
+            session.send_begun(message)
+
+    def ended(self, message: Message) -> None:
+        if message.ended:
+            return
+        message.ended = True
+        session = self.session
+        if session is None:
+            if message.kind == SEND:
+                self._recognise(message)
+        elif message.kind == SEND:
+            session.send_ended(message)
+        else:
+            session.transfer_ended(message)
+
+    def delivered(self, message: Message) -> None:
+        self.ended(message)
+        message.delivered = True
+        if self.session is not None and message.kind == SEND:
+            self.session.send_delivered(message)
+
+    def new_payload(self) -> Payload | None:
+        """Somewhere to keep a Send's bytes, unless nobody will read them."""
+        return Payload() if self.session is not None or self._foreign < FOREIGN_SENDS else None
+
+    def close(self) -> None:
+        self._backlog = []
+        if self.session is not None:
+            self.session.close()
+
+    def _remember(self, message: Message) -> None:
+        self._backlog.append(message)
+        if len(self._backlog) > MAX_BACKLOG:
+            del self._backlog[0]
+
+    def _recognise(self, message: Message) -> None:
+        payload = message.payload
+        if payload is None or not payload.parts or payload.offsets[0]:
+            return
+        self._remember(message)
+        foreign = True
+        for protocol in PROTOCOLS:
+            fit = protocol.fit(payload)
+            if fit == NO:
+                continue
+            foreign = False
+            if fit == YES or protocol.convinced(self.connection, self._sends()):
+                self._open(protocol)
+                return
+        if foreign:
+            self._foreign += 1
+            if self._foreign >= FOREIGN_SENDS:
+                self._backlog = []
+
+    def _sends(self) -> list[Message]:
+        return [message for message in self._backlog if message.kind == SEND]
+
+    def _open(self, protocol: UpperProtocol) -> None:
+        session = self.session = protocol.open(self.ledger, self.connection)
+        backlog, self._backlog = self._backlog, []
+        for message in backlog:
+            if message.kind != SEND:
+                session.transfer_begun(message)
+                if message.ended:
+                    session.transfer_ended(message)
+            else:
+                session.send_ended(message)
+                if message.delivered:
+                    session.send_delivered(message)

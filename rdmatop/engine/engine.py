@@ -1,0 +1,159 @@
+"""Takes a source's events, and sends each packet to the transport that follows it."""
+
+from typing import Final
+
+from mypy_extensions import i64
+
+from rdmatop.engine.copies import Copies
+from rdmatop.engine.facts import MAX_KINDS, Probes
+from rdmatop.engine.fragments import Datagram, Fragments
+from rdmatop.engine.ib.transport import IbTransport
+from rdmatop.engine.ledger import Ledger
+from rdmatop.engine.sink import Sink
+from rdmatop.engine.tcp.transport import TcpTransport
+from rdmatop.engine.timers import TICK_NS
+from rdmatop.engine.udp import UdpTransport
+from rdmatop.model.block import SECOND_SIGHTING, UNMATCHED, Block
+from rdmatop.model.events import CutShort, Drops, Event, Gap, Skew, Tick
+from rdmatop.model.host import HostState
+from rdmatop.wire.link import decode
+from rdmatop.wire.packet import ARP, BTH, FRAGMENT, OTHER, TCP, UDP, Packet
+from rdmatop.wire.probe import decode_probe
+
+MAX_ORIGINS: Final = 100_000
+MAX_NOTICES: Final = 64
+
+
+class Engine:
+    def __init__(self, sink: Sink) -> None:
+        self.ledger = Ledger(sink)
+        self.facts = self.ledger.facts
+        self._packet = Packet()
+        self._copies = Copies()
+        self._ib = IbTransport(self.ledger)
+        self._tcp = TcpTransport(self.ledger)
+        self._udp = UdpTransport(self.ledger)
+        self._fragments = Fragments(self.ledger.timers, self._reassembled)
+        self._ticked_ns: i64 = 0
+
+    def handle(self, event: Event) -> None:
+        if isinstance(event, Block):
+            self._block(event)
+        elif isinstance(event, Tick):
+            self._tick(event.time_ns)
+        elif isinstance(event, Drops):
+            self.facts.dropped = event.total
+        elif isinstance(event, CutShort):
+            self.facts.cut_short.append(event.name)
+        elif isinstance(event, Skew):
+            self.facts.skews.append(event)
+        elif isinstance(event, HostState):
+            self.facts.host.update(event, self.facts.rdma_packets)
+            self.facts.host.name_owners(self.facts.connections)
+        elif isinstance(event, Gap):
+            self.facts.pauses = [*self.facts.pauses[-MAX_KINDS:], event]
+        elif event not in self.facts.notices and len(self.facts.notices) < MAX_NOTICES:
+            self.facts.notices.append(event)
+
+    def finish(self) -> None:
+        """The capture is over: stop waiting, and settle every call."""
+        self._fragments.flush()
+        self._ib.finish()
+        self._tcp.finish()
+        self._udp.finish()
+        self.ledger.close()
+
+    def _block(self, block: Block) -> None:
+        facts, packet = self.facts, self._packet
+        count: i64 = len(block.starts)
+        if not count:
+            return
+        merged = bool(block.marks)
+        frame: i64 = facts.packets
+        total: i64 = 0
+        earliest: i64 = facts.start_ns if facts.packets else block.times[0]
+        latest: i64 = facts.end_ns
+        packet.data = block.data
+        index: i64 = 0
+        while index < count:
+            frame += 1
+            now: i64 = block.times[index]
+            if now > latest:
+                latest = now
+            elif now < earliest:
+                earliest = now
+            packet.frame, packet.time_ns = frame, now
+            try:
+                if not -TICK_NS < now - self._ticked_ns < TICK_NS:
+                    self._tick(now)
+                at: i64 = block.starts[index]
+                end: i64 = block.ends[index]
+                decode(packet, block.link_types[index], at, end, block.wire_lengths[index])
+                total += packet.size
+                if packet.end < packet.wire_end:
+                    facts.snapped.add(frame, now)
+                if not merged or self._first_sighting(block, index):
+                    self._dispatch(packet)
+            except OSError:
+                raise  # the sink's, such as a full disk or a closed pipe
+            except Exception as error:
+                facts.failures.add(frame, now)
+                facts.failure = facts.failure or repr(error)
+            index += 1
+        facts.packets, facts.start_ns, facts.end_ns = frame, earliest, latest
+        facts.bytes += total
+
+    def _first_sighting(self, block: Block, index: int) -> bool:
+        facts, packet = self.facts, self._packet
+        mark = block.marks[index]
+        packet.unmatched = mark == UNMATCHED
+        if mark == SECOND_SIGHTING:
+            facts.second_sightings.add(packet.frame, packet.time_ns)
+        elif mark == UNMATCHED:
+            facts.unmatched.add(packet.frame, packet.time_ns)
+            if len(facts.origins) < MAX_ORIGINS:
+                facts.origins[packet.frame] = (block.files[index], block.numbers[index])
+        return mark != SECOND_SIGHTING
+
+    def _dispatch(self, packet: Packet) -> None:
+        kind = packet.kind
+        if kind == OTHER:
+            self.facts.count_other(packet.label)
+            return
+        packet.repeat = self._copies.repeats(packet)
+        if kind == BTH:
+            self._ib.receive(packet)  # it alone can tell a copy from a quick resend
+        elif packet.repeat and (kind != TCP or packet.ident or packet.at < packet.wire_end):
+            self.facts.copies.add(packet.frame, packet.time_ns)
+        elif kind == TCP:
+            self._tcp.receive(packet)
+        elif kind == UDP:
+            self._udp.receive(packet)
+        elif kind == FRAGMENT:
+            self._fragments.receive(packet)
+        else:
+            self._probe(packet)
+
+    def _reassembled(self, packet: Packet, datagram: Datagram) -> None:
+        if self.ledger.wants_detail:
+            for frame in datagram.frames[1:]:
+                self.ledger.sink.link_frame(frame, packet.frame)
+        if packet.kind == UDP:
+            self._udp.receive(packet, datagram)
+        else:
+            self._dispatch(packet)
+
+    def _probe(self, packet: Packet) -> None:
+        facts = self.facts
+        facts.count_other("ARP" if packet.kind == ARP else "ICMP")
+        probe = decode_probe(packet)
+        if probe is None:
+            return
+        key = (probe.kind, probe.asker, probe.target)
+        if key in facts.probes or len(facts.probes) < MAX_KINDS:
+            probes = facts.probes.setdefault(key, Probes())
+            (probes.replies if probe.reply else probes.requests).add(packet.frame, packet.time_ns)
+
+    def _tick(self, now_ns: int) -> None:
+        self._ticked_ns = self.ledger.now_ns = now_ns
+        self.ledger.timers.tick(now_ns)

@@ -1,0 +1,1 @@
+"""The InfiniBand transport, native or as RoCE."""

@@ -1,0 +1,341 @@
+"""One PSN space: the requests that one side makes, and the other side's responses to them.
+
+PSNs are unwrapped on the way in, so they can be compared as plain numbers.
+"""
+
+from typing import Final
+
+from mypy_extensions import i64
+
+from rdmatop.engine.channel import Channel
+from rdmatop.engine.ib.holes import Holes
+from rdmatop.engine.ib.recovery import Recovery
+from rdmatop.engine.timers import elapsed
+from rdmatop.model.message import ATOMIC, READ, SEND, WRITE, Message
+from rdmatop.wire import ib
+from rdmatop.wire.octets import be32, be64
+from rdmatop.wire.packet import Packet
+
+HALF_RANGE: Final = 1 << 23
+# A PSN further off than this belongs to another connection that reuses the QP number.
+MAX_JUMP: Final = 1 << 16
+SMALLEST_MTU: Final = 256
+FOREVER: Final = (1 << 62) - 1
+MAX_UNACKNOWLEDGED: Final = 2048
+KEPT_READS: Final = 32  # finished ones, which may yet be asked for again
+# Longer than the usual ACK timeouts, after which a lost packet would have been resent.
+QUIET_NS: Final = 5_000_000_000
+
+
+class Flow:
+    def __init__(self, channel: Channel, side: int) -> None:
+        self.channel = channel
+        self.ledger = channel.ledger
+        self.connection = channel.connection
+        self.side = side
+        self.started = False
+        self.announced = False  # `next` comes from the handshake, and no packet has confirmed it
+        self.first: i64 = 0
+        self.next: i64 = 0
+        self.acknowledged: i64 = 0  # everything below this was received
+        self.unacknowledged: list[Message] = []
+        self.recovery = Recovery(self.ledger.facts, self.connection, side)
+        self._current: Message | None = None  # a Send or Write with more packets to come
+        self._reads: list[Message] = []
+        self._unsized: Message | None = None  # the last request, if a Read before the MTU is known
+        self._holes = Holes(self.ledger.facts, self.connection)
+        self._response_holes = Holes(self.ledger.facts, self.connection)
+        self._requested_ns: i64 = 0
+
+    def start(self, psn: i64) -> None:
+        self.started = True
+        self.first = self.next = self.acknowledged = psn + 2 * HALF_RANGE
+
+    def unwrap(self, psn: i64) -> i64:
+        return self.next + (psn - self.next + HALF_RANGE & ib.PSN_MASK) - HALF_RANGE
+
+    def foreign(self, psn: i64) -> bool:
+        return psn > self.next + MAX_JUMP or psn < self.acknowledged - MAX_JUMP
+
+    def follows(self, psn: i64) -> bool:
+        """Whether a request with this PSN leaves no hole before it."""
+        if psn <= self.next:
+            return True
+        read = self._unsized
+        if read is None:
+            return False
+        used = psn - read.sequence
+        return read.key < 0 or any(used == _packets(read.length, 256 << n) for n in range(5))
+
+    def awaited_response(self, psn: i64) -> i64:
+        """The PSN that the Read containing `psn` needs next, or -1 if no Read contains it."""
+        read = self._find_read(psn)
+        return -1 if read is None else read.next_psn
+
+    def request(self, packet: Packet, action: i64) -> None:
+        if not self.started or (self.announced and self.foreign(self.unwrap(packet.psn))):
+            self.start(packet.psn)
+        self.announced = False
+        psn = self.unwrap(packet.psn)
+        if psn < self.next:
+            self._request_again(packet, action, psn)
+            return
+        message = self._current
+        if psn > self.next and not self.follows(psn):
+            self._holes.add(self.next, psn, packet.frame, packet.time_ns)
+            # Two missing packets may be the end of one Send and the start of the next.
+            if message is not None and message.kind == SEND and psn > self.next + 1:
+                self.channel.ended(message)
+                message = self._current = None
+        self.next = psn + 1
+        self._unsized = None
+        self._requested_ns = packet.time_ns
+        self.recovery.advance(self.recovery.requests, psn, packet)
+        place: i64 = ib.PLACES[packet.opcode]
+        if place & ib.FIRST:
+            if message is not None:
+                self.channel.ended(message)
+            message = self._begin(packet, action, psn, len(self.unacknowledged))
+        elif message is not None and _continues(message, action, psn):
+            self._place(message, packet, psn)
+        self._current = None if place & ib.LAST else message
+        if len(self.unacknowledged) > MAX_UNACKNOWLEDGED:
+            self.channel.delivered(self.unacknowledged.pop(0))
+
+    def response(self, packet: Packet) -> None:
+        psn = self.unwrap(packet.psn)
+        recovery = self.recovery
+        if not ib.PLACES[packet.opcode] & ib.LAST:
+            self.connection.mtu = packet.wire_end - packet.at
+        read = self._find_read(psn)
+        if read is None:
+            if psn >= self.acknowledged:  # its request is missing
+                self.acknowledge(psn + 1, packet)
+            return
+        if read.sequence > self.acknowledged:
+            self.acknowledge(read.sequence, packet)
+        if read.last_psn < 0:
+            self._size_read(read, psn if ib.PLACES[packet.opcode] & ib.LAST else -1)
+        if psn >= read.next_psn:
+            if psn > read.next_psn:
+                self._response_holes.add(read.next_psn, psn, packet.frame, packet.time_ns)
+            recovery.advance(recovery.responses, psn, packet)
+            self._place(read, packet, psn)
+            if psn == read.last_psn:
+                self.acknowledge(psn + 1, packet)
+            return
+        if self._response_holes.fill(psn):
+            self._place(read, packet, psn)
+            if not recovery.responses.expects(psn):
+                self.ledger.facts.reordered.add(packet.frame, packet.time_ns)
+                return
+        else:
+            self.ledger.extend(read, packet.frame, packet.time_ns)
+        recovery.resent(recovery.responses, psn, packet)
+
+    def acknowledge(self, before: i64, packet: Packet) -> None:
+        """The responder has everything below `before`."""
+        if before <= self.acknowledged:
+            return
+        self.acknowledged = before
+        if before > self.next:
+            if not self.follows(before):
+                self._holes.add(self.next, before, packet.frame, packet.time_ns)
+                current = self._current
+                if current is not None and current.kind == SEND and before > self.next + 1:
+                    self._current = None
+            self.next, self._unsized = before, None
+        if self._holes.open:
+            self._holes.blame_sniffer(before, FOREVER)
+        waiting = self.unacknowledged
+        while waiting:
+            message = waiting[0]
+            last: i64 = message.last_psn
+            if last >= before or message.sequence >= before:
+                break
+            if last < 0 and message is self._current:
+                break
+            del waiting[0]
+            if message.kind == READ and message.next_psn <= last:
+                self._response_holes.add(message.next_psn, last + 1, packet.frame, packet.time_ns)
+                message.next_psn = last + 1
+            self.channel.delivered(message)
+
+    def link_acknowledgement(self, psn: i64, packet: Packet) -> None:
+        for message in reversed(self.unacknowledged):
+            if message.sequence <= psn:
+                if psn < max(message.next_psn, message.last_psn + 1):
+                    self.ledger.link(packet.frame, message)
+                return
+
+    def expire(self, now_ns: int) -> bool:
+        """Stop waiting for what should have come by now; return whether anything still waits."""
+        waiting = self.unacknowledged
+        while waiting and elapsed(waiting[0].end_ns, now_ns, QUIET_NS):
+            self.channel.delivered(waiting.pop(0))
+        if self._response_holes.open:
+            self._blame_for_responses(now_ns - QUIET_NS)
+        return bool(waiting) or (
+            self._response_holes.open and now_ns - self._requested_ns < 2 * QUIET_NS
+        )
+
+    def deliver_ended(self) -> None:
+        """For a flow whose acknowledgements will not be seen."""
+        waiting = self.unacknowledged
+        while waiting and waiting[0] is not self._current:
+            self.channel.delivered(waiting.pop(0))
+
+    def flush(self) -> None:
+        self._current = None
+        self.deliver_ended()
+        self._blame_for_responses(FOREVER)
+        if self.connection.one_way() and self.connection.transport != "UC":
+            # No ACK can be seen, but a requester that missed none goes on without resending.
+            self._holes.blame_sniffer(self.next - 1, FOREVER)
+
+    def _blame_for_responses(self, before_ns: int) -> None:
+        """A requester that went on to new work, and did not ask again, had the responses."""
+        episode = self.recovery.episode
+        if episode is None or episode.end_ns < self._requested_ns:
+            self._response_holes.blame_sniffer(self.next, min(before_ns, self._requested_ns))
+
+    def _request_again(self, packet: Packet, action: i64, psn: i64) -> None:
+        recovery = self.recovery
+        index = len(self.unacknowledged)
+        while index and self.unacknowledged[index - 1].sequence > psn:
+            index -= 1
+        message = self.unacknowledged[index - 1] if index else None
+        if action == ib.READ_REQUEST:
+            message = self._find_read(psn)
+        early = psn < self.first  # its first sending would have been before the capture began
+        missing = early or self._holes.fill(psn)
+        if psn >= recovery.requests.next:
+            recovery.resent(recovery.requests, psn, packet)
+        elif missing and (early or psn < self.acknowledged) and recovery.episode is None:
+            self.ledger.facts.reordered.add(packet.frame, packet.time_ns)
+        else:
+            recovery.rewind("read" if action == ib.READ_REQUEST else "timeout", psn, packet)
+            recovery.resent(recovery.requests, psn, packet)
+        if not ib.PLACES[packet.opcode] & ib.FIRST:
+            if message is not None and _continues(message, action, psn):
+                if early:
+                    missing = psn >= message.next_psn
+                if missing and psn <= max(message.next_psn, message.last_psn):
+                    self._place(message, packet, psn)
+                else:
+                    self.ledger.extend(message, packet.frame, packet.time_ns)
+        elif message is not None and (message.sequence == psn or action == ib.READ_REQUEST):
+            self.ledger.extend(message, packet.frame, packet.time_ns)
+        elif missing and not (early and self.acknowledged > self.first):
+            self._begin(packet, action, psn, index)
+
+    def _begin(self, packet: Packet, action: i64, psn: i64, index: int) -> Message:
+        message = Message(_KINDS[action], self.side, psn, packet.frame, packet.time_ns)
+        self.unacknowledged.insert(index, message)
+        whole = ib.PLACES[packet.opcode] & ib.LAST != 0
+        if action == ib.SEND:
+            message.payload = self.channel.new_payload()
+            self._store(message, packet, psn)
+            self.channel.begun(message, whole)
+        elif action == ib.ATOMIC:
+            message.last_psn, message.ended = psn, True
+            self.connection.ends[self.side].messages[ATOMIC] += 1
+        else:
+            _read_reth(message, packet)
+            self.channel.begun(message, whole)
+            if action == ib.READ_REQUEST:
+                self._begin_read(message)
+                return message
+            self._store(message, packet, psn)
+            if not whole and message.length and self.connection.mtu:
+                message.last_psn = psn + _packets(message.length, self.connection.mtu) - 1
+        if whole:
+            self.channel.ended(message)
+        return message
+
+    def _begin_read(self, read: Message) -> None:
+        reads = self._reads
+        reads.append(read)
+        if len(reads) > 1 and reads[-2].sequence > read.sequence:
+            reads.sort(key=lambda message: message.sequence)
+        while len(reads) > KEPT_READS and reads[0].delivered:
+            del reads[0]
+        self._size_read(read, -1)
+        if read.last_psn < 0 and read.sequence == self.next - 1:
+            self._unsized = read
+
+    def _size_read(self, read: Message, last_psn: int) -> None:
+        """A Read uses one PSN for each packet of its response."""
+        mtu = self.connection.mtu
+        if read.key >= 0 and (mtu or read.length <= SMALLEST_MTU):
+            last_psn = read.sequence + _packets(read.length, mtu or SMALLEST_MTU) - 1
+        if last_psn < 0:
+            return
+        read.last_psn = last_psn
+        if last_psn >= self.next:
+            self.next = last_psn + 1
+        if read is self._unsized:
+            self._unsized = None
+        if self._holes.holes:
+            self._holes.remove(read.sequence + 1, last_psn + 1)
+
+    def _find_read(self, psn: i64) -> Message | None:
+        reads = self._reads
+        index: i64 = len(reads) - 1
+        while index >= 0:
+            read = reads[index]
+            if read.sequence <= psn:
+                last = read.last_psn
+                if last < 0:
+                    most = _packets(read.length, SMALLEST_MTU) if read.key >= 0 else MAX_JUMP
+                    last = read.sequence + most - 1
+                return read if psn <= last else None
+            index -= 1
+        return None
+
+    def _place(self, message: Message, packet: Packet, psn: i64) -> None:
+        self.ledger.extend(message, packet.frame, packet.time_ns)
+        self._store(message, packet, psn)
+        if psn == message.last_psn:
+            self.channel.ended(message)
+
+    def _store(self, message: Message, packet: Packet, psn: i64) -> None:
+        size = packet.wire_end - packet.at
+        place: i64 = ib.PLACES[packet.opcode]
+        if not place & ib.LAST:
+            self.connection.mtu = size
+        offset = (psn - message.sequence) * self.connection.mtu
+        message.seen += size
+        if psn >= message.next_psn:
+            message.next_psn = psn + 1
+        if message.kind == SEND or message.key < 0:
+            message.length = max(message.length, offset + size)
+        elif place & ib.LAST and not self.connection.mtu:
+            offset = max(0, message.length - size)
+        if place & ib.LAST and message.kind != READ:
+            message.last_psn = psn
+            if place & ib.INVALIDATES and packet.at <= packet.end:
+                message.invalidates = be32(packet.data, packet.at - 4)
+            if message.payload is not None:
+                message.payload.length = message.length
+        if message.payload is not None:
+            message.keep(offset, packet.data, packet.at, packet.end)
+
+
+_KINDS: Final = bytes([SEND, SEND, WRITE, READ, ATOMIC])  # by action
+
+
+def _packets(length: int, mtu: int) -> int:
+    return max(1, (length + mtu - 1) // mtu)
+
+
+def _continues(message: Message, action: i64, psn: i64) -> bool:
+    return message.kind == _KINDS[action] and (message.last_psn < 0 or psn <= message.last_psn)
+
+
+def _read_reth(message: Message, packet: Packet) -> None:
+    if packet.at <= packet.end:
+        at = packet.header + ib.BTH_BYTES + (4 if packet.opcode & 0xE0 == ib.XRC else 0)
+        message.address = be64(packet.data, at)
+        message.key = be32(packet.data, at + 8)
+        message.length = be32(packet.data, at + 12)

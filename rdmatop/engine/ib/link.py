@@ -1,0 +1,183 @@
+"""A pair of connected QPs: two flows, and the order in which their packets are taken."""
+
+from typing import Final
+
+from mypy_extensions import i64
+
+from rdmatop.engine.channel import Channel
+from rdmatop.engine.holdback import Holdback
+from rdmatop.engine.ib.flow import Flow
+from rdmatop.engine.ledger import Ledger
+from rdmatop.engine.timers import REORDER_NS, elapsed
+from rdmatop.model.connection import CONNECTING, ESTABLISHED, FAILED, Connection
+from rdmatop.wire import ib
+from rdmatop.wire.packet import Packet
+
+# How long one direction waits for its mate before it is followed alone.
+COURTING_PACKETS: Final = 256
+
+
+class Link(Holdback):
+    def __init__(self, ledger: Ledger, connection: Connection) -> None:
+        super().__init__(ledger, connection)
+        self.channel = Channel(ledger, connection)
+        self.flows = [Flow(self.channel, 0), Flow(self.channel, 1)]
+        self.paired = False  # both QP numbers are known
+        self.courting = False
+        self.closed = False
+
+    def blocked(self, packet: Packet) -> bool:
+        if self.courting:
+            return True
+        action: i64 = ib.ACTIONS[packet.opcode]
+        if action == ib.INVALID:
+            return False
+        flow = self._flow(packet)
+        if not flow.started:
+            return False
+        psn = flow.unwrap(packet.psn)
+        if action < ib.READ_RESPONSE:
+            return psn > flow.next and not flow.follows(psn) and not flow.foreign(psn)
+        if not self._answerable(flow, psn):
+            return False
+        if action == ib.READ_RESPONSE:
+            awaited = flow.awaited_response(psn)
+            return psn > awaited if awaited >= 0 else psn >= flow.next
+        return psn >= flow.next and not self._is_nak(packet)
+
+    def precedes(self, packet: Packet, blocked: Packet) -> bool:
+        action = ib.ACTIONS[packet.opcode]
+        flow = self._flow(blocked)
+        if self.courting or action == ib.INVALID or self._flow(packet) is not flow:
+            return False
+        psn, limit = flow.unwrap(packet.psn), flow.unwrap(blocked.psn)
+        waiting = ib.ACTIONS[blocked.opcode]
+        if action < ib.READ_RESPONSE:
+            return flow.next <= psn < (limit if waiting < ib.READ_RESPONSE else limit + 1)
+        both_responses = action == ib.READ_RESPONSE and waiting == ib.READ_RESPONSE
+        return both_responses and 0 <= flow.awaited_response(limit) <= psn < limit
+
+    def ends_wait(self, packet: Packet) -> bool:
+        if self.courting or packet.repeat:
+            return False
+        if ib.ACTIONS[packet.opcode] == ib.READ_REQUEST:
+            flow = self.flows[packet.side]
+            return flow.started and flow.unwrap(packet.psn) < flow.next
+        return self._is_nak(packet)
+
+    def worth_waiting(self, blocked: Packet, now_ns: int) -> bool:
+        if not self.courting:
+            return super().worth_waiting(blocked, now_ns)
+        if len(self.held) >= COURTING_PACKETS:
+            return False
+        # Responses alone say nothing, so they may as well wait for the next request.
+        requests = [p for p in self.held if ib.ACTIONS[p.opcode] < ib.READ_RESPONSE]
+        return not requests or not elapsed(requests[0].time_ns, now_ns, REORDER_NS)
+
+    def process(self, packet: Packet) -> None:
+        connection = self.connection
+        if self.courting:
+            self.courting = False
+        if not connection.id:
+            self._list(packet)
+        action: i64 = ib.ACTIONS[packet.opcode]
+        flow = self._flow(packet)
+        if packet.repeat and not self._resend_expected(flow, packet, action):
+            self.ledger.facts.copies.add(packet.frame, packet.time_ns)
+            return
+        if packet.promoted:
+            self.ledger.facts.reordered.add(packet.frame, packet.time_ns)
+        connection.count(packet.side, packet.size, packet.time_ns)
+        if action == ib.INVALID:
+            if packet.opcode == ib.CNP or packet.opcode == ib.CNP_INFINIBAND:
+                connection.ends[packet.side].cnps += 1
+        elif action < ib.READ_RESPONSE:
+            if flow.announced and connection.state == CONNECTING:
+                connection.state = ESTABLISHED  # data may overtake the RTU
+            flow.request(packet, action)
+            if not connection.ends[1 - packet.side].packets or packet.opcode & 0xE0 == ib.UC:
+                flow.deliver_ended()
+            if not self.watched:
+                self.ledger.timers.watch(self)
+        elif action == ib.ACKNOWLEDGE:
+            self._acknowledge(flow, packet)
+        elif flow.started and self._answerable(flow, flow.unwrap(packet.psn)):
+            flow.response(packet)
+        else:
+            connection.ends[packet.side].responses_only += 1
+
+    def tick(self, now_ns: int) -> bool:
+        self.drain(now_ns, False)
+        first, second = self.flows[0].expire(now_ns), self.flows[1].expire(now_ns)
+        return first or second or (bool(self.held) and not self.courting)
+
+    def close(self) -> None:
+        """It may be closed again, after packets that were still in flight."""
+        self.closed = True
+        self.drain(0, True)
+        self.flows[0].flush()
+        self.flows[1].flush()
+        self.channel.close()
+
+    def _list(self, packet: Packet) -> None:
+        """Until a session knows better, whoever makes the first request is the client."""
+        for candidate in [packet, *self.held]:
+            if ib.INVALID < ib.ACTIONS[candidate.opcode] < ib.READ_RESPONSE:
+                self.connection.client_side = candidate.side
+                break
+        else:
+            self.connection.client_side = 1 - packet.side
+        self.ledger.list_connection(self.connection, packet.frame, packet.time_ns)
+
+    def _flow(self, packet: Packet) -> Flow:
+        response = ib.ACTIONS[packet.opcode] >= ib.READ_RESPONSE
+        return self.flows[1 - packet.side if response else packet.side]
+
+    def _answerable(self, flow: Flow, psn: i64) -> bool:
+        """Whether the capture could hold the request that a response is for."""
+        return self.connection.ends[flow.side].packets > 0 and not flow.foreign(psn)
+
+    def _is_nak(self, packet: Packet) -> bool:
+        return ib.ACTIONS[packet.opcode] == ib.ACKNOWLEDGE and _syndrome(packet) & 0xE0 != ib.ACK
+
+    def _resend_expected(self, flow: Flow, packet: Packet, action: i64) -> bool:
+        if action == ib.INVALID or not flow.started:
+            return False
+        recovery, psn = flow.recovery, flow.unwrap(packet.psn)
+        if action == ib.ACKNOWLEDGE:  # the same answer to a request that was sent again
+            return recovery.unanswered
+        if action == ib.READ_RESPONSE:
+            return recovery.responses.expects(psn)
+        return recovery.requests.expects(psn)
+
+    def _acknowledge(self, flow: Flow, packet: Packet) -> None:
+        connection = self.connection
+        end = connection.ends[packet.side]
+        syndrome = _syndrome(packet)
+        kind = syndrome & 0xE0
+        psn = flow.unwrap(packet.psn)
+        flow.recovery.unanswered = False
+        known = flow.started and self._answerable(flow, psn)
+        if known and self.ledger.wants_detail:
+            flow.link_acknowledgement(psn, packet)
+        if kind == ib.ACK:
+            end.acks += 1
+            if known:
+                flow.acknowledge(psn + 1, packet)
+            return
+        if known:
+            flow.acknowledge(psn, packet)
+        if kind == ib.RNR_NAK:
+            end.rnr_naks += 1
+        else:
+            end.naks += 1
+        if kind == ib.NAK and syndrome & 0x1F:
+            connection.note("NAK", packet.side, packet.frame, packet.time_ns, ib.nak_name(syndrome))
+            connection.state = FAILED
+        elif known:
+            flow.recovery.rewind("rnr" if kind == ib.RNR_NAK else "nak", psn, packet)
+
+
+def _syndrome(packet: Packet) -> i64:
+    at = packet.header + ib.BTH_BYTES
+    return packet.data[at] if at < packet.end else ib.ACK

@@ -1,0 +1,84 @@
+"""Finds the two directions of a connection whose handshake the capture lacks.
+
+A packet names only its destination QP. Two directions belong together when one echoes what the
+other sent: a PSN in a response, a call's ID in its reply, or an advertised key in an RDMA Read or
+Write. An echo that fits more than one direction proves nothing.
+"""
+
+from typing import Final
+
+from rdmatop.engine.ib.link import Link
+from rdmatop.engine.recent import Recent
+from rdmatop.engine.registry import PROTOCOLS
+from rdmatop.engine.session import NO
+from rdmatop.model.payload import Payload
+from rdmatop.wire import ib
+from rdmatop.wire.octets import be32
+from rdmatop.wire.packet import Packet
+
+MAX_TOKENS: Final = 32768
+PSN: Final = 0
+IDENTIFIER: Final = 1
+KEY: Final = 2
+# The first acknowledgement may cover several requests.
+ANNOUNCED_PSNS: Final = 64
+
+
+class Pairing:
+    def __init__(self) -> None:
+        # By kind, value, whether it is an echo, and the hosts that it went from and to.
+        self._seen: Recent[tuple[int, int, bool, int, int], list[Link]] = Recent(MAX_TOKENS)
+
+    def announce(self, link: Link, psn: int, source: int, destination: int) -> None:
+        """Half a handshake gave the PSN at which one side starts."""
+        for step in range(ANNOUNCED_PSNS):
+            self._add((PSN, psn + step & ib.PSN_MASK, False, source, destination), link)
+
+    def find_mate(self, link: Link, packet: Packet) -> Link | None:
+        action = ib.ACTIONS[packet.opcode]
+        if action == ib.INVALID or packet.opcode & 0xE0 == ib.UC:
+            return None
+        mate = self._match(link, packet, PSN, packet.psn, action >= ib.READ_RESPONSE)
+        if mate is not None or not ib.PLACES[packet.opcode] & ib.FIRST or packet.at > packet.end:
+            return mate
+        if action == ib.WRITE or action == ib.READ_REQUEST:
+            return self._match(link, packet, KEY, be32(packet.data, packet.header + 20), True)
+        return self._match_send(link, packet) if action == ib.SEND else None
+
+    def _match_send(self, link: Link, packet: Packet) -> Link | None:
+        payload = Payload()
+        payload.add(0, packet.data[packet.at : packet.end])
+        if ib.PLACES[packet.opcode] & ib.LAST:
+            payload.length = packet.wire_end - packet.at
+        for protocol in PROTOCOLS:
+            if protocol.fit(payload) != NO:
+                identifier, keys = protocol.tokens(payload)
+                for key in keys:
+                    self._add((KEY, key, False, packet.source, packet.destination), link)
+                if identifier >= 0:
+                    return self._match(link, packet, IDENTIFIER, identifier, False)
+        return None
+
+    def _match(self, link: Link, packet: Packet, kind: int, value: int, echo: bool) -> Link | None:
+        own = self._add((kind, value, echo, packet.source, packet.destination), link)
+        wanted = echo if kind == IDENTIFIER else not echo
+        others = self._seen.get((kind, value, wanted, packet.destination, packet.source))
+        if others is None:
+            return None
+        mates = [other for other in others if other is not link and _single(other)]
+        rivals = [other for other in own if other not in mates and _single(other)]
+        return mates[0] if len(mates) == 1 and len(rivals) == 1 else None
+
+    def _add(self, token: tuple[int, int, bool, int, int], link: Link) -> list[Link]:
+        links = self._seen.get(token)
+        if links is None:
+            links = []
+            self._seen.put(token, links)
+        if link not in links:
+            links[:] = [other for other in links if _single(other)][-16:]
+            links.append(link)
+        return links
+
+
+def _single(link: Link) -> bool:
+    return not link.paired and not link.closed

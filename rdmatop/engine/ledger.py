@@ -1,0 +1,152 @@
+"""Lists connections and calls, keeps their totals, and hands calls to the sink."""
+
+from typing import Final
+
+from rdmatop.engine import phases
+from rdmatop.engine.facts import MAX_KINDS, OTHERS, Facts, OperationTotals, ProblemTotals
+from rdmatop.engine.sink import Sink
+from rdmatop.engine.timers import Timed, Timers, elapsed
+from rdmatop.model.call import ANSWERED, Call, Problem
+from rdmatop.model.connection import Connection
+from rdmatop.model.message import Message
+
+MAX_CONNECTIONS: Final = 100_000
+MAX_PROBLEMS: Final = 16  # on one call
+MAX_STEPS: Final = 8192  # of one call
+# A finished call waits a little, since a late access to its memory is its problem too.
+LINGER_NS: Final = 500_000_000
+LINGER_CALLS: Final = 256
+
+
+class Shared(Timed):
+    """What one protocol's sessions keep in common."""
+
+    def close(self) -> None:
+        """The capture is over, and every session is closed."""
+
+
+class Ledger(Timed):
+    def __init__(self, sink: Sink) -> None:
+        super().__init__()
+        self.facts = Facts()
+        self.sink = sink
+        self.timers = Timers()
+        self.wants_detail = sink.wants_detail
+        self.wants_data = sink.wants_data
+        self.now_ns = 0
+        self.shared: dict[str, Shared] = {}  # by protocol
+        self._connections = 0
+        self._lingering: list[Call] = []
+        self._lingering_since_ns = 0
+
+    def list_connection(self, connection: Connection, frame: int, time_ns: int) -> None:
+        self._connections += 1
+        connection.id = self._connections
+        if not connection.first_frame:
+            connection.first_frame, connection.start_ns = frame, time_ns
+        listed = self.facts.connections
+        listed[connection.id] = connection
+        if len(listed) > MAX_CONNECTIONS:
+            listed.pop(connection.id - MAX_CONNECTIONS, None)
+            self.facts.reach_limit(f"{MAX_CONNECTIONS:,} listed connections", frame, time_ns)
+
+    def begin(self, call: Call, connection: Connection) -> None:
+        call.serial = self.facts.calls
+        call.connection, call.fabric = connection.id, connection.fabric
+        self.facts.calls += 1
+        connection.calls += 1
+        if self.wants_detail:
+            self.sink.call_begun(call)
+
+    def attach(self, message: Message, call: Call) -> None:
+        message.call, message.serial = call, call.serial
+        if len(call.steps) < MAX_STEPS:
+            call.steps.append(message)
+        if self.wants_detail:
+            self.sink.link_call(message.first_frame, call.serial)
+
+    def link(self, frame: int, message: Message) -> None:
+        if message.serial >= 0:
+            self.sink.link_call(frame, message.serial)
+        elif frame != message.first_frame:
+            self.sink.link_frame(frame, message.first_frame)
+
+    def extend(self, message: Message, frame: int, time_ns: int) -> None:
+        """Another packet of the message was seen."""
+        message.last_frame, message.end_ns = frame, time_ns
+        if self.wants_detail:
+            self.link(frame, message)
+
+    def report(self, problem: Problem, connection: Connection, call: Call | None) -> None:
+        if call is not None:
+            for known in call.problems:
+                if known.kind == problem.kind and known.frame == problem.frame:
+                    return
+            if len(call.problems) < MAX_PROBLEMS:
+                call.problems.append(problem)
+        problems = self.facts.problems
+        key = (
+            problem.kind,
+            connection.ends[problem.side].host(),
+            connection.ends[1 - problem.side].host(),
+        )
+        if key not in problems:
+            if len(problems) >= MAX_KINDS:
+                self.facts.reach_limit(
+                    f"{MAX_KINDS:,} kinds of problem", problem.frame, self.now_ns
+                )
+                return
+            problems[key] = ProblemTotals(problem, connection, call)
+        problems[key].tally.add(problem.frame, problem.time_ns)
+
+    def finish(self, call: Call, connection: Connection) -> None:
+        """The call has its outcome."""
+        facts = self.facts
+        key = (call.protocol, call.operation)
+        totals = facts.operations.get(key)
+        if totals is None:
+            if len(facts.operations) >= MAX_KINDS:
+                key = (call.protocol, OTHERS)
+            totals = facts.operations.setdefault(key, OperationTotals(key[0], key[1]))
+        totals.count += 1
+        if call.data_bytes > 0:
+            totals.data_bytes += call.data_bytes
+        if call.failed:
+            totals.errors += 1
+            connection.errors += 1
+            facts.failed_calls += 1
+        if call.state == ANSWERED:
+            phases.measure(call, connection)
+            totals.latencies.add(call.latency_ns())
+        facts.call_states[call.state] = facts.call_states.get(call.state, 0) + 1
+        for step in call.steps:
+            step.call = None  # no cycle is left for the garbage collector
+            step.payload = None
+        if not self._lingering:
+            self._lingering_since_ns = self.now_ns
+            self.timers.watch(self)
+        self._lingering.append(call)
+        if len(self._lingering) >= 2 * LINGER_CALLS:
+            self._release(LINGER_CALLS)
+
+    def tick(self, now_ns: int) -> bool:
+        if elapsed(self._lingering_since_ns, now_ns, LINGER_NS):
+            due = 0
+            for call in self._lingering:
+                if not elapsed(max(call.end_ns, call.sent_ns), now_ns, LINGER_NS):
+                    break
+                due += 1
+            self._release(due)
+        return bool(self._lingering)
+
+    def close(self) -> None:
+        for shared in self.shared.values():
+            shared.close()
+        self._release(len(self._lingering))
+
+    def _release(self, count: int) -> None:
+        due = self._lingering[:count]
+        del self._lingering[:count]
+        for call in due:
+            call.settled = True
+            self.sink.call_settled(call)

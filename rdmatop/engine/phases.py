@@ -1,0 +1,43 @@
+"""Splits a call's latency into transfer, recovery and the rest, which is the server's."""
+
+from rdmatop.model.call import Call
+from rdmatop.model.connection import Connection
+
+
+def measure(call: Call, connection: Connection) -> None:
+    start, end = call.start_ns, call.start_ns + call.latency_ns()
+    episodes = connection.episodes
+    if call.sends == 1 and (not episodes or episodes[-1].end_ns <= start):
+        call.recovery_ns = 0
+        call.transfer_ns = _transfer(call, start, end)
+        return
+    recovering = [(start, call.sent_ns)]
+    for episode in reversed(episodes):
+        if episode.end_ns <= start:
+            break
+        recovering.append((episode.start_ns, episode.end_ns))
+    moving = [(step.start_ns, step.end_ns) for step in call.steps]
+    call.recovery_ns = covered(recovering, start, end)
+    call.transfer_ns = covered(recovering + moving, start, end) - call.recovery_ns
+
+
+def covered(spans: list[tuple[int, int]], start: int, end: int) -> int:
+    """How much of `start` to `end` lies in at least one of the spans."""
+    total = 0
+    for first, last in sorted(spans):
+        first, last = max(first, start), min(last, end)
+        if last > first:
+            total += last - first
+            start = last
+    return total
+
+
+def _transfer(call: Call, start: int, end: int) -> int:
+    """`covered` for the common case: steps come in order, so nothing needs building or sorting."""
+    total = 0
+    for step in call.steps:
+        first, last = max(step.start_ns, start), min(step.end_ns, end)
+        if last > first:
+            total += last - first
+            start = last
+    return total

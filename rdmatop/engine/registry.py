@@ -1,0 +1,8 @@
+"""The protocols that may run over an RDMA connection."""
+
+from typing import Final
+
+from rdmatop.engine.rpc.recognition import RpcOverRdma
+from rdmatop.engine.session import UpperProtocol
+
+PROTOCOLS: Final[list[UpperProtocol]] = [RpcOverRdma()]

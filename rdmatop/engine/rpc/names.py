@@ -1,0 +1,60 @@
+"""The names that the capture has revealed for one server's file handles."""
+
+from typing import Final
+from zlib import crc32
+
+from rdmatop.engine.recent import Recent
+from rdmatop.model.call import File
+from rdmatop.model.units import wire_text
+
+MAX_FILES: Final = 100_000
+MAX_NAME_BYTES: Final = 1024
+MAX_HANDLE_BYTES: Final = 128
+
+
+def handle_label(handle: bytes) -> str:
+    """The hash that Wireshark and Linux's tracepoints show too."""
+    return f"fh:0x{crc32(handle):08x}"
+
+
+def by_name(name: bytes) -> File:
+    """A file that a call addresses by its name alone."""
+    file = File(b"", wire_text(name[:MAX_NAME_BYTES]))
+    file.named = True
+    return file
+
+
+class Names:
+    def __init__(self, server: int) -> None:
+        self._server = server
+        self._files: Recent[bytes, File] = Recent(MAX_FILES)
+        self._children: Recent[tuple[bytes, bytes], bytes] = Recent(MAX_FILES)
+
+    def file(self, handle: bytes) -> File:
+        file = self._files.get(handle)
+        if file is None:
+            file = File(handle[:MAX_HANDLE_BYTES], handle_label(handle))
+            file.server = self._server
+            self._files.put(file.handle, file)
+        return file
+
+    def learn(self, directory: bytes | None, name: bytes, handle: bytes) -> None:
+        if not name or name == b"." or name == b"..":
+            return
+        name = name[:MAX_NAME_BYTES]
+        file, label = self.file(handle), wire_text(name)
+        if file.named and file.label != label:
+            # Earlier calls keep the name that the file had then.
+            self._files.pop(file.handle)
+            file = self.file(handle)
+        file.label, file.named = label, True
+        if directory is not None:
+            self._children.put((directory, name), file.handle)
+
+    def rename(
+        self, directory: bytes | None, name: bytes | None, target: bytes | None, new: bytes | None
+    ) -> None:
+        if directory is not None and name is not None and new is not None:
+            handle = self._children.pop((directory, name))
+            if handle is not None:
+                self.learn(target, new, handle)

@@ -1,0 +1,91 @@
+"""What outlives one connection: a server's file names, and calls that may yet be sent again."""
+
+from typing import TYPE_CHECKING, Final
+
+from rdmatop.engine.ledger import Ledger, Shared
+from rdmatop.engine.recent import Recent
+from rdmatop.engine.rpc.call import RpcCall
+from rdmatop.engine.rpc.names import Names
+from rdmatop.engine.timers import elapsed
+from rdmatop.model.connection import Connection
+
+if TYPE_CHECKING:
+    from rdmatop.engine.rpc.session import RpcSession
+
+MAX_HOSTS: Final = 4096
+MAX_SIBLINGS: Final = 32  # Linux allows 16 connections per mount
+MAX_WAITING_SESSIONS: Final = 4096
+# A hard mount backs off for up to 5 minutes between attempts to reconnect.
+RESEND_WAIT_NS: Final = 600_000_000_000
+# A connection whose end the capture missed counts as over after this much silence.
+SILENT_NS: Final = 1_000_000_000
+
+
+class Peers(Shared):
+    def __init__(self, ledger: Ledger) -> None:
+        super().__init__()
+        self._ledger = ledger
+        self._names: Recent[int, Names] = Recent(MAX_HOSTS)
+        self._siblings: Recent[tuple[int, int], list[RpcSession]] = Recent(MAX_HOSTS)
+        self._waiting: dict[int, RpcSession] = {}  # closed, with calls unanswered
+
+    def names(self, server: int) -> Names:
+        names = self._names.get(server)
+        if names is None:
+            names = Names(server)
+            self._names.put(server, names)
+        return names
+
+    def join(self, session: "RpcSession") -> dict[int, "RpcSession"]:
+        """The calls that earlier connections between these hosts left open: XID and owner."""
+        connection = session.connection
+        key = (connection.client().address, connection.server().address)
+        siblings = [s for s in self._siblings.get(key) or [] if not s.closed or s.has_pending()]
+        self._siblings.put(key, [*siblings[-MAX_SIBLINGS:], session])
+        return {
+            xid: sibling
+            for sibling in siblings
+            if _is_over(sibling.connection, connection)
+            for xid in sibling.pending[sibling.connection.client_side]
+        }
+
+    def wait_for_resends(self, session: "RpcSession") -> None:
+        self._waiting[id(session)] = session
+        self._ledger.timers.watch(self)
+        if len(self._waiting) > MAX_WAITING_SESSIONS:
+            self._waiting.pop(next(iter(self._waiting))).give_up()
+
+    def tick(self, now_ns: int) -> bool:
+        while self._waiting:
+            key, session = next(iter(self._waiting.items()))
+            if session.has_pending() and not elapsed(
+                session.connection.last_ns, now_ns, RESEND_WAIT_NS
+            ):
+                break
+            self._waiting.pop(key).give_up()
+        return bool(self._waiting)
+
+    def close(self) -> None:
+        waiting, self._waiting = self._waiting, {}
+        for session in waiting.values():
+            session.give_up()
+
+
+def peers_of(ledger: Ledger) -> Peers:
+    peers = ledger.shared.get("rpc")
+    if not isinstance(peers, Peers):
+        peers = ledger.shared["rpc"] = Peers(ledger)
+    return peers
+
+
+def _is_over(old: Connection, new: Connection) -> bool:
+    return old.over() or new.start_ns - old.last_ns > SILENT_NS
+
+
+def same_call(call: RpcCall, program: int, procedure: int) -> bool:
+    """Whether a call with a known XID is that call again, as far as the capture shows."""
+    if program < 0 or call.program_number < 0:
+        return True
+    return call.program_number == program and (
+        min(procedure, call.procedure) < 0 or call.procedure == procedure
+    )

@@ -1,0 +1,221 @@
+"""Pairs RPC calls with their replies, on any transport."""
+
+from typing import Final
+
+from rdmatop.engine.ledger import Ledger
+from rdmatop.engine.rpc import nfs
+from rdmatop.engine.rpc.call import Half, RpcCall
+from rdmatop.engine.rpc.decoding import Decoder, open_stream
+from rdmatop.engine.rpc.peers import peers_of, same_call
+from rdmatop.engine.session import Session
+from rdmatop.engine.timers import REORDER_NS, elapsed
+from rdmatop.model.call import ABANDONED, ANSWERED, REPLY_ONLY
+from rdmatop.model.connection import UNKNOWN, Connection
+from rdmatop.model.message import Message
+from rdmatop.wire import rpc
+from rdmatop.wire.programs import TRANSIENT
+
+MAX_PENDING: Final = 65536  # Linux's limit on TCP; RDMA credits allow far fewer
+MAX_EARLY: Final = 256
+
+
+class RpcSession(Session):
+    def __init__(self, ledger: Ledger, connection: Connection) -> None:
+        super().__init__(ledger, connection)
+        self.pending: list[dict[int, RpcCall]] = [{}, {}]  # by the caller's side
+        self.closed = False
+        self.roles_known = not connection.inferred
+        self._peers = peers_of(ledger)
+        self.decoder = Decoder(ledger, connection, self._peers.names(connection.server().host()))
+        self._inherited: dict[int, RpcSession] | None = None
+        # Messages whose call has not been seen. On a mirror port it may still come.
+        self.early: list[Message] = []
+        if connection.protocol == UNKNOWN:
+            connection.protocol = "rpc"
+
+    def retry(self, message: Message, last_chance: bool) -> bool:
+        """Take up an early message again, and return whether it is done with."""
+        raise NotImplementedError
+
+    def complete(self, call: RpcCall) -> None:
+        """Read whatever has arrived since the call was last decoded."""
+
+    def release(self, call: RpcCall) -> None:
+        """The call's latest sending is over."""
+
+    def has_pending(self) -> bool:
+        return bool(self.pending[0] or self.pending[1])
+
+    def awaits(self, side: int, xid: int) -> bool:
+        return xid in self.pending[1 - side]
+
+    def may_call(self, side: int) -> bool:
+        return not self.roles_known or side == self.connection.client_side
+
+    def begin_call(self, xid: int, half: Half, program: int, procedure: int) -> RpcCall:
+        message, connection = half.message, self.connection
+        side = message.side
+        if not self.roles_known and program not in TRANSIENT:
+            self.assign_roles(side)
+        pending = self.pending[side]
+        call = pending.get(xid)
+        if call is not None and not same_call(call, program, procedure):
+            self.finish(pending.pop(xid))
+            call = None
+        if call is not None:
+            self.release(call)
+        elif side == connection.client_side:
+            call = self._inherit(xid, program, procedure)
+        if call is None:
+            call = RpcCall(xid, message)
+            call.backward = self.roles_known and side != connection.client_side
+            self.ledger.begin(call, connection)
+        else:
+            call.sends += 1
+            call.sent_ns, call.side = message.start_ns, side
+            call.connection, call.fabric = connection.id, connection.fabric
+        call.request = half
+        call.holes_before = connection.holes
+        self.ledger.attach(message, call)
+        pending[xid] = call
+        if len(pending) > MAX_PENDING:
+            self.finish(pending.pop(next(iter(pending))))
+            what = f"{MAX_PENDING:,} unanswered calls on a connection"
+            self.ledger.facts.reach_limit(what, message.first_frame, message.start_ns)
+        return call
+
+    def assign_roles(self, client_side: int) -> None:
+        self.roles_known = True
+        self.connection.client_side = client_side
+        self.decoder.names = self._peers.names(self.connection.server().host())
+
+    def called(self, call: RpcCall) -> None:
+        """The call is decoded as far as it goes, so messages that came early can be placed."""
+        protocol = self.connection.protocol
+        if protocol != "nfs" and call.protocol != "rpc" and not call.backward:
+            self.connection.protocol = call.protocol
+        if self.early:
+            early, self.early = self.early, []
+            self.early = [message for message in early if not self.retry(message, False)]
+
+    def answer(self, xid: int, half: Half, last_chance: bool) -> RpcCall | None:
+        """The call that a reply is for; None if the reply has to wait for it."""
+        message = half.message
+        call = self.pending[1 - message.side].pop(xid, None)
+        if call is not None:
+            call.state = ANSWERED
+        elif not last_chance and self.connection.ends[1 - message.side].packets:
+            return None
+        else:
+            call = RpcCall(xid, message)
+            call.state, call.side, call.sends = REPLY_ONLY, 1 - message.side, 0
+            call.call_frame, call.data_bytes = 0, -1
+            if not self.roles_known:
+                self.connection.client_side = call.side
+            call.backward = call.side != self.connection.client_side
+            self.ledger.begin(call, self.connection)
+        call.response = half
+        call.reply_frame, call.end_ns = message.first_frame, message.end_ns
+        self.ledger.attach(message, call)
+        return call
+
+    def defer(self, message: Message) -> None:
+        self.early.append(message)
+        self.ledger.timers.watch(self)
+        if len(self.early) > MAX_EARLY:
+            self.retry(self.early.pop(0), True)
+
+    def read_request(self, call: RpcCall) -> rpc.Header | None:
+        half = call.request
+        xdr = open_stream(half) if half is not None else None
+        if half is None or xdr is None:
+            return None
+        header = rpc.read_header(xdr)
+        self.decoder.request(call, half, xdr, header)
+        return header
+
+    def read_response(self, call: RpcCall) -> rpc.Header | None:
+        half = call.response
+        xdr = open_stream(half) if half is not None else None
+        if half is None or xdr is None:
+            return None
+        header = rpc.read_header(xdr)
+        self.decoder.response(call, half, xdr, header)
+        return header
+
+    def finish(self, call: RpcCall) -> None:
+        ledger, connection = self.ledger, self.connection
+        self.complete(call)
+        request, response = call.request, call.response
+        if response is not None:
+            call.end_ns = response.message.end_ns
+            if connection.protocol == "rpc" and call.protocol == "nfs":
+                connection.protocol = call.protocol
+        else:
+            unseen = not connection.ends[1 - call.side].packets
+            call.outcome_unknown = unseen or connection.holes > call.holes_before
+            if connection.over() and not unseen:
+                call.state = ABANDONED
+        if ledger.wants_data:
+            nfs.emit_file_data(call, self.decoder.names, ledger.sink)
+        self.release(call)
+        self._put_away(call, request)
+        self._put_away(call, response)
+        ledger.finish(call, connection)
+
+    def tick(self, now_ns: int) -> bool:
+        while self.early and elapsed(self.early[0].start_ns, now_ns, REORDER_NS):
+            self.retry(self.early.pop(0), True)
+        return bool(self.early)
+
+    def close(self) -> None:
+        self.closed = True
+        while self.early:
+            self.retry(self.early.pop(0), True)
+        if self.has_pending():
+            self._peers.wait_for_resends(self)
+
+    def give_up(self) -> None:
+        for pending in self.pending:
+            calls = list(pending.values())
+            pending.clear()
+            for call in calls:
+                self.finish(call)
+
+    def _inherit(self, xid: int, program: int, procedure: int) -> RpcCall | None:
+        """A client sends its unanswered calls again, under the same XIDs, on a new connection."""
+        if self._inherited is None:
+            self._inherited = self._peers.join(self)
+        owner = self._inherited.pop(xid, None) if self._inherited else None
+        if owner is None:
+            return None
+        pending = owner.pending[owner.connection.client_side]
+        call = pending.get(xid)
+        if call is None or not same_call(call, program, procedure):
+            return None
+        del pending[xid]
+        owner.release(call)
+        self.connection.calls += 1
+        return call
+
+    def _put_away(self, call: RpcCall, half: Half | None) -> None:
+        """Keep only what the detail tree needs, which is never the file data."""
+        if half is None:
+            return
+        message = half.message
+        call.cut = call.cut or half.cut
+        call.missing_bytes += max(0, message.length - message.seen)
+        body, half.body = half.body, None
+        if not self.ledger.wants_detail:
+            half.stream = half.placed = None
+        elif body is not None:
+            for operation in body.operations:
+                for extent in operation.extents or []:
+                    if not extent.file_data or extent.at < 0:
+                        continue
+                    if extent.chunk >= 0 and half.placed is not None:
+                        half.placed[extent.chunk] = half.placed[extent.chunk].without(
+                            0, extent.length
+                        )
+                    elif half.stream is not None:
+                        half.stream = half.stream.without(extent.at, extent.length)

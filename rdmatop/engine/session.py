@@ -1,0 +1,61 @@
+"""What an upper protocol implements. It never learns which fabric it is on."""
+
+from typing import Final
+
+from rdmatop.engine.ledger import Ledger
+from rdmatop.engine.timers import Timed
+from rdmatop.model.connection import Connection
+from rdmatop.model.message import Message
+from rdmatop.model.payload import Payload
+
+# How well a Send fits a protocol.
+NO: Final = 0
+MAYBE: Final = 1  # too little of it was captured, or it is too plain to tell
+YES: Final = 2
+
+
+class Session(Timed):
+    """Follows one connection. Each message is begun, then ended, then delivered if a Send."""
+
+    def __init__(self, ledger: Ledger, connection: Connection) -> None:
+        super().__init__()
+        self.ledger = ledger
+        self.connection = connection
+
+    def send_begun(self, message: Message) -> None:
+        """The first of several packets. A Send of one packet is only ended."""
+
+    def send_ended(self, message: Message) -> None:
+        """Its payload may have holes, which a resend may still fill."""
+
+    def send_delivered(self, message: Message) -> None:
+        """It was acknowledged, or never will be in this capture."""
+
+    def transfer_begun(self, message: Message) -> None:
+        """An RDMA Read or Write. The message shows its progress from here on."""
+
+    def transfer_ended(self, message: Message) -> None:
+        pass
+
+    def close(self) -> None:
+        """No more messages will come: the connection is over, or the capture is."""
+
+
+class UpperProtocol:
+    def claims(self, connection: Connection) -> bool:
+        """Whether the handshake alone names this protocol."""
+        raise NotImplementedError
+
+    def fit(self, payload: Payload) -> int:
+        raise NotImplementedError
+
+    def convinced(self, connection: Connection, sends: list[Message]) -> bool:
+        """Whether Sends that each MAYBE fit are proof enough together."""
+        raise NotImplementedError
+
+    def tokens(self, payload: Payload) -> tuple[int, list[int]]:
+        """For pairing QPs: the ID that the reply will echo (or -1), and the keys advertised."""
+        raise NotImplementedError
+
+    def open(self, ledger: Ledger, connection: Connection) -> Session:
+        raise NotImplementedError

@@ -1,0 +1,201 @@
+"""Turns DDP segments into the same messages that the InfiniBand transport makes."""
+
+from typing import Final
+
+from mypy_extensions import i64
+
+from rdmatop.engine.channel import Channel
+from rdmatop.engine.ledger import Ledger
+from rdmatop.model.connection import CONNECTING, ESTABLISHED, FAILED, Connection
+from rdmatop.model.message import ATOMIC, READ, SEND, WRITE, Message
+from rdmatop.wire import iwarp
+from rdmatop.wire.fpdu import chain
+from rdmatop.wire.octets import be16, be32, be64
+from rdmatop.wire.packet import Packet
+
+MAX_READS: Final = 1024  # outstanding
+MSN_WINDOW: Final = 1 << 16
+# Offsets in an RDMA Read Request.
+SINK_STAG: Final = 20
+SINK_OFFSET: Final = 24
+READ_SIZE: Final = 32
+SOURCE_STAG: Final = 36
+SOURCE_OFFSET: Final = 40
+
+
+class Read:
+    def __init__(self, message: Message, stag: int, offset: int) -> None:
+        self.message = message
+        self.stag = stag  # of the buffer that the responses name
+        self.offset = offset
+
+
+class Sender:
+    def __init__(self) -> None:
+        self.count = 0
+        self.msn = -1  # of its last Send
+        self.send: Message | None = None
+        self.write: Message | None = None
+        self.reads: list[Read] = []  # that it has to answer
+        # The FPDU being read.
+        self.frame = 0
+        self.time_ns = 0
+        self.message: Message | None = None
+        self.offset = 0
+        self.last = False
+        self.unannounced = False  # a Send that the session has not heard of yet
+
+
+class Rdmap:
+    def __init__(self, ledger: Ledger, connection: Connection) -> None:
+        self.channel = Channel(ledger, connection)
+        self._ledger = ledger
+        self._connection = connection
+        self._senders = [Sender(), Sender()]
+
+    def expects(self, packet: Packet, at: i64) -> bool:
+        """Whether a plausible header found by searching is believable too."""
+        data, sender = packet.data, self._senders[packet.side]
+        opcode = data[at + iwarp.RDMAP_CONTROL] & 0x0F
+        checks = chain(data, at, packet.end, packet.wire_end)
+        if not checks:
+            return False
+        if data[at + iwarp.DDP_CONTROL] & iwarp.TAGGED:
+            stag = be32(data, at + iwarp.STAG)
+            if opcode == iwarp.READ_RESPONSE and any(read.stag == stag for read in sender.reads):
+                return True
+            continued = sender.write is not None and sender.write.key == stag
+            return continued or at == packet.at or checks >= 3
+        if sender.msn >= 0 and iwarp.QUEUES[opcode] == 0:
+            near = (be32(data, at + iwarp.MSN) - sender.msn) & 0xFFFFFFFF < MSN_WINDOW
+            return near or at == packet.at
+        return True
+
+    def fpdu_begins(self, packet: Packet) -> None:
+        sender = self._senders[packet.side]
+        sender.frame, sender.time_ns = packet.frame, packet.time_ns
+
+    def header(self, header: bytes, size: i64, packet: Packet) -> None:
+        side: int = packet.side
+        sender = self._senders[side]
+        sender.last = header[iwarp.DDP_CONTROL] & iwarp.LAST != 0
+        sender.message = None
+        opcode = header[iwarp.RDMAP_CONTROL] & 0x0F
+        connection = self._connection
+        if connection.state == CONNECTING:
+            connection.state = ESTABLISHED
+        if opcode == iwarp.WRITE:
+            self._write(sender, side, header, size)
+        elif opcode == iwarp.READ_RESPONSE:
+            self._read_response(sender, header)
+        elif opcode == iwarp.READ_REQUEST:
+            self._read_request(sender, side, header)
+        elif opcode <= iwarp.SEND_SOLICITED_INVALIDATE:
+            self._send(sender, side, header, size, opcode)
+        elif opcode == iwarp.TERMINATE:
+            cause = iwarp.terminate_cause(be16(header, iwarp.UNTAGGED_HEADER))
+            connection.note("Terminate", side, packet.frame, packet.time_ns, cause)
+            connection.state = FAILED
+        elif opcode == iwarp.ATOMIC_REQUEST:
+            connection.ends[side].messages[ATOMIC] += 1
+        if sender.message is not None:
+            self._ledger.extend(sender.message, packet.frame, packet.time_ns)
+
+    def payload(self, side: int, packet: Packet | None, at: i64, count: i64) -> None:
+        sender = self._senders[side]
+        message = sender.message
+        if message is None:
+            return
+        if packet is not None:
+            if at >= 0:
+                message.keep(sender.offset, packet.data, at, at + count)
+            message.seen += count
+            self._ledger.extend(message, packet.frame, packet.time_ns)
+        sender.offset += count
+        if sender.unannounced:
+            sender.unannounced = False
+            self.channel.begun(message, sender.last and sender.offset == message.length)
+
+    def fpdu_ends(self, side: int) -> None:
+        sender = self._senders[side]
+        message = sender.message
+        if message is not None and sender.last:
+            if sender.unannounced:
+                sender.unannounced = False
+                self.channel.begun(message, True)
+            self._end(message)
+
+    def close(self) -> None:
+        for sender in self._senders:
+            reads, sender.reads = sender.reads, []
+            for read in reads:
+                self._end(read.message)
+            self._end(sender.write)
+            self._end(sender.send)
+        self.channel.close()
+
+    def _begin(self, sender: Sender, kind: int, side: int) -> Message:
+        """A sender finishes one Send or Write before it starts the next."""
+        self._end(sender.write)
+        self._end(sender.send)
+        sender.send = sender.write = None
+        sender.count += 1
+        return Message(kind, side, sender.count, sender.frame, sender.time_ns)
+
+    def _send(self, sender: Sender, side: int, header: bytes, size: int, opcode: int) -> None:
+        msn = be32(header, iwarp.MSN)
+        message = sender.send
+        if message is None or message.ended or msn != sender.msn:
+            message = sender.send = self._begin(sender, SEND, side)
+            message.payload = self.channel.new_payload()
+            sender.msn, sender.unannounced = msn, True
+        if opcode == iwarp.SEND_INVALIDATE or opcode == iwarp.SEND_SOLICITED_INVALIDATE:
+            message.invalidates = be32(header, iwarp.STAG)
+        sender.message, sender.offset = message, be32(header, iwarp.MESSAGE_OFFSET)
+        message.length = max(message.length, sender.offset + size)
+        if sender.last and message.payload is not None:
+            message.payload.length = message.length
+
+    def _write(self, sender: Sender, side: int, header: bytes, size: int) -> None:
+        stag, address = be32(header, iwarp.STAG), be64(header, iwarp.TAGGED_OFFSET)
+        message = sender.write
+        if (
+            message is None
+            or message.ended
+            or message.key != stag
+            or address != message.address + message.length
+        ):
+            message = sender.write = self._begin(sender, WRITE, side)
+            message.key, message.address, message.length = stag, address, size
+            self.channel.begun(message, False)
+        sender.message, sender.offset = message, address - message.address
+        message.length = sender.offset + size
+
+    def _read_request(self, sender: Sender, side: int, header: bytes) -> None:
+        message = self._begin(sender, READ, side)
+        message.key, message.address = be32(header, SOURCE_STAG), be64(header, SOURCE_OFFSET)
+        message.length = be32(header, READ_SIZE)
+        reads = self._senders[1 - side].reads
+        reads.append(Read(message, be32(header, SINK_STAG), be64(header, SINK_OFFSET)))
+        self.channel.begun(message, False)
+        if len(reads) > MAX_READS or not self._connection.ends[1 - side].packets:
+            self._end(reads.pop(0).message)
+
+    def _read_response(self, sender: Sender, header: bytes) -> None:
+        stag, address = be32(header, iwarp.STAG), be64(header, iwarp.TAGGED_OFFSET)
+        for index, read in enumerate(sender.reads):
+            offset = address - read.offset
+            if (
+                read.stag == stag
+                and 0 <= offset < max(1, read.message.length)
+                and not read.message.ended
+            ):
+                for earlier in sender.reads[:index]:  # responses come in order
+                    self._end(earlier.message)
+                del sender.reads[:index]
+                sender.message, sender.offset = read.message, offset
+                return
+
+    def _end(self, message: Message | None) -> None:
+        if message is not None and not message.delivered:
+            self.channel.delivered(message)

@@ -1,0 +1,222 @@
+"""One TCP connection: its state, and its bytes in order, with holes where packets are missing."""
+
+from typing import Final
+
+from mypy_extensions import i64
+
+from rdmatop.engine.holdback import Holdback
+from rdmatop.engine.ledger import Ledger
+from rdmatop.engine.tcp.framer import Framer
+from rdmatop.engine.tcp.mpa import MpaFramer, starts_iwarp
+from rdmatop.engine.tcp.records import RecordFramer, starts_records
+from rdmatop.engine.timers import elapsed
+from rdmatop.model.connection import (
+    CLOSED,
+    CONNECTING,
+    ESTABLISHED,
+    REFUSED,
+    Connection,
+    Episode,
+)
+from rdmatop.wire.ip import ACK, FIN, RST, SYN
+from rdmatop.wire.packet import Packet
+
+HALF_RANGE: Final = 1 << 31
+MAX_WINDOW: Final = 1 << 30
+# After a real loss the receiver keeps what follows, and only the lost segment is sent again.
+RETRANSMIT_PACKETS: Final = 4096
+RETRANSMIT_NS: Final = 30_000_000_000
+# Segments of an unrecognised stream that are searched all through, not just at their start.
+SEARCHED_SEGMENTS: Final = 2048
+# These are listed even when nothing in them is recognised.
+STORAGE_PORTS: Final = (445, 2049, 3260, 4420, 5445, 20049)
+
+
+class Direction:
+    def __init__(self) -> None:
+        self.started = False
+        self.initial: i64 = -1  # the SYN's sequence number
+        self.next: i64 = 0  # unwrapped
+        self.acknowledged: i64 = 0  # by the other side, in any packet that has arrived
+        self.finished = False
+        self.progress_ns: i64 = 0
+
+    def unwrap(self, sequence: i64) -> i64:
+        return self.next + (sequence - self.next + HALF_RANGE & 0xFFFFFFFF) - HALF_RANGE
+
+
+class Stream(Holdback):
+    def __init__(self, ledger: Ledger, connection: Connection) -> None:
+        super().__init__(ledger, connection)
+        self.directions = [Direction(), Direction()]
+        self.framer: Framer | None = None
+        self.label = f"TCP port {connection.server().port}"
+        self._searches = SEARCHED_SEGMENTS
+
+    def arrive(self, packet: Packet) -> None:
+        peer = self.directions[1 - packet.side]
+        if packet.flags & ACK and peer.started:
+            peer.acknowledged = max(peer.acknowledged, peer.unwrap(packet.acknowledged))
+        self.receive(packet)
+
+    def blocked(self, packet: Packet) -> bool:
+        if packet.flags & (SYN | RST):
+            return False
+        return self._missing_before(packet) > 0 or self._missing_from_peer(packet) > 0
+
+    def precedes(self, packet: Packet, blocked: Packet) -> bool:
+        direction = self.directions[packet.side]
+        start = direction.unwrap(packet.sequence)
+        if not _length(packet) or start + _length(packet) <= direction.next:
+            return False
+        limit = blocked.sequence if packet.side == blocked.side else blocked.acknowledged
+        return start < direction.unwrap(limit)
+
+    def worth_waiting(self, blocked: Packet, now_ns: int) -> bool:
+        own = self.directions[blocked.side]
+        received = own.acknowledged > own.next or self._missing_before(blocked) <= 0
+        if received or not self.directions[1 - blocked.side].started:
+            return super().worth_waiting(blocked, now_ns)
+        waited = elapsed(blocked.time_ns, now_ns, RETRANSMIT_NS)
+        return len(self.held) <= RETRANSMIT_PACKETS and not waited
+
+    def process(self, packet: Packet) -> None:
+        side, flags = packet.side, packet.flags
+        own = self.directions[side]
+        self.connection.count(side, packet.size, packet.time_ns)
+        if flags & RST:
+            self._reset(packet)
+            return
+        if not own.started:
+            own.started = True
+            own.next = own.acknowledged = packet.sequence + 2 * HALF_RANGE
+        if flags & SYN:
+            self._synchronise(own, packet)
+            return
+        if self.connection.state == CONNECTING:
+            self.connection.state = ESTABLISHED
+        self._skip(1 - side, self._missing_from_peer(packet), packet)
+        self._skip(side, self._missing_before(packet), packet)
+        length = _length(packet)
+        if not length:
+            self.connection.ends[side].acks += 1
+            return
+        old = own.next - own.unwrap(packet.sequence)
+        if old < 0:  # outside any window
+            return
+        if old >= length:
+            # One old byte is a keep-alive, and two hosts' offloads may cut a stream differently.
+            if length > 1 and not packet.unmatched:
+                self._resent(own, packet)
+            return
+        if packet.promoted:
+            self.ledger.facts.reordered.add(packet.frame, packet.time_ns)
+        own.next += length - old
+        own.progress_ns = packet.time_ns
+        if packet.at + old < packet.wire_end:
+            self._payload(packet, packet.at + old)
+        if flags & FIN:
+            self._finish(own, packet)
+
+    def close(self) -> None:
+        self.drain(0, True)
+        if self.framer is not None:
+            self.framer.close()
+
+    def _missing_before(self, packet: Packet) -> i64:
+        own = self.directions[packet.side]
+        return _ahead(own, packet.sequence)
+
+    def _missing_from_peer(self, packet: Packet) -> i64:
+        peer = self.directions[1 - packet.side]
+        return _ahead(peer, packet.acknowledged) if packet.flags & ACK else 0
+
+    def _skip(self, side: i64, count: i64, packet: Packet) -> None:
+        if count <= 0:
+            return
+        direction, connection = self.directions[side], self.connection
+        direction.next += count
+        connection.holes += 1
+        if connection.id and (direction.acknowledged >= direction.next or connection.one_way()):
+            connection.gaps += 1
+            self.ledger.facts.gap_bytes.add(packet.frame, packet.time_ns, count)
+        if self.framer is not None:
+            self.framer.skip(side, count, None)
+
+    def _resent(self, own: Direction, packet: Packet) -> None:
+        connection = self.connection
+        connection.ends[packet.side].resends += 1
+        last = connection.episodes[-1] if connection.episodes else None
+        if last is None or last.side != packet.side or last.end_ns < own.progress_ns:
+            last = Episode("timeout", packet.side, packet.sequence, own.progress_ns)
+            connection.add_episode(last)
+        last.rounds += int(last.psn == packet.sequence)
+        last.end_ns = packet.time_ns
+
+    def _payload(self, packet: Packet, at: i64) -> None:
+        framer = self.framer
+        if framer is None:
+            framer = self.framer = self._recognise(packet, at)
+            if framer is None:
+                return
+        if at < packet.end:
+            framer.data(packet, at, packet.end)
+        if packet.end < packet.wire_end:
+            framer.skip(packet.side, packet.wire_end - max(at, packet.end), packet)
+
+    def _recognise(self, packet: Packet, at: i64) -> Framer | None:
+        connection = self.connection
+        searching = self._searches > 0 and (connection.inferred or not connection.flawless())
+        self._searches -= 1
+        framer: Framer
+        if starts_iwarp(packet, at, searching):
+            self.list_connection(packet)
+            framer = MpaFramer(self.ledger, connection)
+        elif starts_records(packet, at, searching):
+            self.list_connection(packet)
+            framer = RecordFramer(self.ledger, connection)
+        else:
+            return None
+        return framer
+
+    def list_connection(self, packet: Packet) -> None:
+        if not self.connection.id:
+            self.ledger.list_connection(self.connection, packet.frame, packet.time_ns)
+
+    def _synchronise(self, own: Direction, packet: Packet) -> None:
+        connection = self.connection
+        answer = packet.flags & ACK != 0
+        if own.initial < 0 and own.unwrap(packet.sequence) == own.next:
+            own.next += 1
+        own.initial = packet.sequence
+        if connection.ends[0].packets + connection.ends[1].packets == 1:
+            connection.state = CONNECTING
+        connection.inferred = False
+        connection.note("SYN-ACK" if answer else "SYN", packet.side, packet.frame, packet.time_ns)
+
+    def _reset(self, packet: Packet) -> None:
+        connection = self.connection
+        if not connection.over():
+            connection.note("RST", packet.side, packet.frame, packet.time_ns)
+            connection.state = REFUSED if connection.state == CONNECTING else CLOSED
+        if self.framer is not None:
+            self.framer.close()
+
+    def _finish(self, own: Direction, packet: Packet) -> None:
+        connection = self.connection
+        own.finished = True
+        connection.note("FIN", packet.side, packet.frame, packet.time_ns)
+        if not connection.over():
+            connection.state = CLOSED
+        if self.directions[1 - packet.side].finished and self.framer is not None:
+            self.framer.close()
+
+
+def _length(packet: Packet) -> i64:
+    """In sequence numbers."""
+    return packet.wire_end - packet.at + (packet.flags & FIN)
+
+
+def _ahead(direction: Direction, sequence: i64) -> i64:
+    ahead = direction.unwrap(sequence) - direction.next
+    return ahead if direction.started and not direction.finished and ahead < MAX_WINDOW else 0

@@ -1,0 +1,65 @@
+"""Sends each TCP segment to its stream."""
+
+from rdmatop.engine.ledger import Ledger
+from rdmatop.engine.table import Table
+from rdmatop.engine.tcp.stream import STORAGE_PORTS, Stream
+from rdmatop.model.connection import CLOSED, IWARP, TCP, Connection
+from rdmatop.wire.ip import ACK, SYN
+from rdmatop.wire.packet import Packet
+
+
+class TcpTransport:
+    def __init__(self, ledger: Ledger) -> None:
+        self._ledger = ledger
+        self._streams: Table[tuple[int, int, int, int], Stream] = Table(ledger, "TCP connections")
+
+    def receive(self, packet: Packet) -> None:
+        source_port: int = packet.source_port
+        port: int = packet.destination_port
+        # Side 0 is the end with the higher port, which is usually the client.
+        if source_port > port or (source_port == port and packet.source < packet.destination):
+            packet.side = 0
+            key = (packet.source, source_port, packet.destination, port)
+        else:
+            packet.side = 1
+            key = (packet.destination, port, packet.source, source_port)
+        stream = self._streams.get(key)
+        if stream is not None and packet.flags & SYN and _reuses_ports(stream, packet):
+            if not stream.connection.over():
+                stream.connection.state = CLOSED
+            stream.close()
+            stream = None
+        if stream is None:
+            stream = self._open(key, packet)
+        stream.arrive(packet)
+        if stream.connection.fabric == IWARP:
+            self._ledger.facts.rdma_packets += 1
+        else:
+            self._ledger.facts.count_other(stream.label)
+
+    def finish(self) -> None:
+        for stream in self._streams.values():
+            stream.close()
+
+    def _open(self, key: tuple[int, int, int, int], packet: Packet) -> Stream:
+        connection = Connection(TCP, "TCP", key[0], key[2])
+        connection.ends[0].port, connection.ends[1].port = key[1], key[3]
+        connection.first_frame, connection.start_ns = packet.frame, packet.time_ns
+        if key[1] in STORAGE_PORTS:
+            connection.client_side = 1
+        if packet.flags & SYN:
+            connection.client_side = 1 - packet.side if packet.flags & ACK else packet.side
+        stream = Stream(self._ledger, connection)
+        if connection.server().port in STORAGE_PORTS:
+            stream.list_connection(packet)
+        for evicted in self._streams.put(key, stream, packet):
+            evicted.close()
+        return stream
+
+
+def _reuses_ports(stream: Stream, packet: Packet) -> bool:
+    own = stream.directions[packet.side]
+    if own.initial >= 0:
+        return own.initial != packet.sequence
+    # A SYN that trails the first packets of its own connection is just out of order.
+    return own.started and not 0 < own.next - own.unwrap(packet.sequence) < 65536

@@ -1,0 +1,1 @@
+"""Several capture files as one source: a ring of files, or the same traffic from two places."""

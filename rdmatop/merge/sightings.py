@@ -1,0 +1,106 @@
+"""Marks each packet of a merged capture that two files hold, and each that only one does."""
+
+from collections import deque
+from typing import Final
+
+from rdmatop.merge.skew import WINDOW_NS
+from rdmatop.model.block import PLAIN, SECOND_SIGHTING, UNMATCHED, Block, BlockBuilder
+from rdmatop.wire.fingerprint import fingerprint
+from rdmatop.wire.link import decode
+from rdmatop.wire.packet import OTHER, Packet
+
+MAX_WAITING: Final = 100_000
+MAX_DIRECTIONS: Final = 100_000
+
+
+class Coverage:
+    """What one file has shown so far, on the merged clock."""
+
+    def __init__(self) -> None:
+        self.partners: list[int] = []  # files that hold some of the same packets
+        self.start_ns = -1
+        self.end_ns = -1
+        self.ended = False
+        self.directions: set[tuple[int, int]] = set()
+
+    def should_hold(self, frame: "Frame") -> bool:
+        during = 0 <= self.start_ns < frame.time_ns and (
+            frame.time_ns < self.end_ns or not self.ended
+        )
+        return during and frame.direction in self.directions
+
+
+class Frame:
+    def __init__(self, block: Block, index: int, file: int, number: int) -> None:
+        self.data = block.frame(index)
+        self.wire_length = block.wire_lengths[index]
+        self.time_ns = block.times[index]
+        self.link_type = block.link_types[index]
+        self.file = file
+        self.number = number
+        self.fingerprint = -1
+        self.direction = (-1, -1)
+        self.mark = PLAIN
+        self.seen_in: list[int] = [file]
+
+
+class Sightings:
+    """Frames go in by time, and wait until their second sighting would have come."""
+
+    def __init__(self, coverage: list[Coverage]) -> None:
+        self.builder = BlockBuilder()
+        self._coverage = coverage
+        self._packet = Packet()
+        self._waiting: deque[Frame] = deque()
+        self._firsts: dict[int, list[Frame]] = {}
+
+    def add(self, frame: Frame) -> None:
+        coverage = self._coverage[frame.file]
+        if coverage.partners:
+            self._match(frame, coverage)
+        waiting = self._waiting
+        waiting.append(frame)
+        while len(waiting) > MAX_WAITING or frame.time_ns - waiting[0].time_ns > WINDOW_NS:
+            self._release(waiting.popleft())
+
+    def flush(self) -> None:
+        while self._waiting:
+            self._release(self._waiting.popleft())
+
+    def _match(self, frame: Frame, coverage: Coverage) -> None:
+        if coverage.start_ns < 0:
+            coverage.start_ns = frame.time_ns
+        coverage.end_ns = frame.time_ns
+        packet = self._packet
+        packet.data = frame.data
+        decode(packet, frame.link_type, 0, len(frame.data), frame.wire_length)
+        if packet.kind == OTHER:
+            return
+        frame.fingerprint = fingerprint(packet)
+        frame.direction = (packet.source, packet.destination)
+        if len(coverage.directions) < MAX_DIRECTIONS:
+            coverage.directions.add(frame.direction)
+        firsts = self._firsts.setdefault(frame.fingerprint, [])
+        for first in firsts[:-9:-1]:  # of identical resends, the latest is the one that got through
+            if frame.file not in first.seen_in and first.file in coverage.partners:
+                first.seen_in.append(frame.file)
+                frame.mark = SECOND_SIGHTING
+                return
+        firsts.append(frame)
+
+    def _release(self, frame: Frame) -> None:
+        if frame.fingerprint >= 0 and frame.mark == PLAIN:
+            firsts = self._firsts[frame.fingerprint]
+            del firsts[0]
+            if not firsts:
+                del self._firsts[frame.fingerprint]
+            partners = self._coverage[frame.file].partners
+            if len(frame.seen_in) == 1 and any(
+                self._coverage[p].should_hold(frame) for p in partners
+            ):
+                frame.mark = UNMATCHED
+        builder = self.builder
+        builder.add(frame.data, frame.wire_length, frame.time_ns, frame.link_type)
+        builder.block.files.append(frame.file)
+        builder.block.numbers.append(frame.number)
+        builder.block.marks.append(frame.mark)
