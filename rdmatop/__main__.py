@@ -1,0 +1,5 @@
+import sys
+
+from rdmatop.cli import main
+
+sys.exit(main())

@@ -1,0 +1,123 @@
+"""The command line's grammar."""
+
+import math
+import re
+from argparse import ArgumentParser, ArgumentTypeError, Namespace
+from collections.abc import Sequence
+from typing import NoReturn
+
+from rdmatop import __version__
+from rdmatop.model.units import printable
+from rdmatop.wire import octets
+
+USAGE_ERROR = 2
+SIZE = re.compile(r"(\d{1,20}(?:\.\d+)?)\s*(?:([kmgt])i?)?b?", re.IGNORECASE)
+
+
+class Parser(ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(USAGE_ERROR, f"rdmatop: {printable(message)} (see rdmatop --help)\n")
+
+
+def parse(words: Sequence[str] | None) -> Namespace:
+    parser = _parser()
+    options = parser.parse_intermixed_args(words)
+    options.files = [*options.file, *options.paths]
+    if conflict := _conflict(options):
+        parser.error(conflict)
+    return options
+
+
+def _parser() -> Parser:
+    parser = Parser(
+        prog="rdmatop",
+        usage="rdmatop [OPTION...] (PATH... | [--ssh HOST] --iface DEV | --esx HOST | --demo)",
+        description="Capture and troubleshoot RDMA storage traffic.",
+        epilog="Exit status: 0 done, 1 the source could not be read or failed, 2 wrong usage,"
+        " 3 --fail-on was met.",
+        allow_abbrev=False,
+    )
+    compiled = "compiled" if not octets.__file__.endswith(".py") else "not compiled, so slower"
+    parser.add_argument(
+        "--version", action="version", version=f"rdmatop {__version__} ({compiled})"
+    )
+    add = parser.add_argument_group("sources").add_argument
+    add("paths", nargs="*", metavar="PATH", help="the same as --file")
+    add("--file", nargs="+", action="extend", default=[], metavar="PATH",
+        help="capture files, merged by time; - is standard input")  # fmt: skip
+    add("--iface", action="append", default=[], metavar="DEV[:PORT]",
+        help="an RDMA device or a netdev; may be repeated")  # fmt: skip
+    add("--ssh", metavar="[USER@]HOST", help="capture --iface on this Linux host")
+    add("--esx", metavar="[USER@]HOST", help="capture on this ESX host")
+    add("--device", metavar="VMRDMA", help="the ESX device, if several can be captured")
+    add(
+        "--ssh-option", action="append", default=[], metavar="KEY=VALUE", help="passed to ssh as -o"
+    )
+    add("--demo", action="store_true", help="open a capture that comes with rdmatop")
+    add("--list", action="store_true", help="show the devices, and whether each can be captured")
+    add = parser.add_argument_group("capture").add_argument
+    add("--duration", type=_seconds, metavar="SECONDS", help="stop after this long")
+    add("--count", type=_positive, metavar="PACKETS", help="stop after this many packets")
+    add("--snaplen", type=_snaplen, metavar="BYTES", help="keep only this much of each packet")
+    add("--bpf", metavar="EXPR", help="replace the default capture filter")
+    add("--write", metavar="FILE", help="also save the capture as pcapng")
+    add("--ring", type=_size, metavar="SIZE", help="keep only the last SIZE of --write, such as 1G")
+    group = parser.add_argument_group("instead of the screen")
+    add = group.add_mutually_exclusive_group().add_argument
+    add("--report", action="store_true", help="verdicts and totals; the default without a terminal")
+    add("--json", action="store_true", help="the same, as one JSON document")
+    add("--calls", action="store_true", help="one line of JSON per call")
+    add("--show", type=_positive, metavar="FRAME", help="that frame's call and headers, as text")
+    add("--extract", metavar="DIR", help="write the file data that READs and WRITEs carried")
+    group.add_argument("--fail-on", choices=("warning", "error"), help="exit 3 on such a finding")
+    return parser
+
+
+def _conflict(options: Namespace) -> str:
+    stored = bool(options.files or options.demo)
+    kinds = [options.files, options.demo, options.iface or options.ssh, options.esx]
+    headless = options.report or options.calls or options.show or options.extract is not None
+    remote = options.ssh or options.esx
+    rules = [
+        (sum(map(bool, kinds)) > 1, "name one source: files, --demo, --iface or --esx"),
+        (options.files.count("-") > 1, "standard input can be read only once"),
+        (options.list and (stored or options.iface), "--list takes only --ssh or --esx"),
+        (options.list and headless, "--list prints a table, or with --json a list"),
+        (options.ssh and not (options.iface or options.list), "--ssh needs --iface or --list"),
+        (options.device and not options.esx, "--device needs --esx"),
+        (options.ssh_option and not remote, "--ssh-option needs --ssh or --esx"),
+        (stored and options.bpf is not None, "--bpf applies only to a live capture"),
+        (stored and options.snaplen is not None, "--snaplen applies only to a live capture"),
+        (options.ring is not None and not options.write, "--ring needs --write"),
+        (options.write == "-", "--write needs a file name"),
+        (not any(kinds) and not options.list and (headless or options.json),
+         "name a source: a file, --iface, --esx or --demo"),
+    ]  # fmt: skip
+    return next((message for broken, message in rules if broken), "")
+
+
+def _positive(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,18}", text) or not int(text):
+        raise ArgumentTypeError(f"{text!r} is not a whole number above 0")
+    return int(text)
+
+
+def _snaplen(text: str) -> int:
+    return 0 if text == "0" else _positive(text)
+
+
+def _seconds(text: str) -> float:
+    try:
+        seconds = float(text.removesuffix("s"))
+    except ValueError:
+        seconds = math.nan
+    if not 0 < seconds < 1e9:
+        raise ArgumentTypeError(f"{text!r} is not a number of seconds above 0")
+    return seconds
+
+
+def _size(text: str) -> int:
+    match = SIZE.fullmatch(text.strip())
+    if match is None:
+        raise ArgumentTypeError(f"{text!r} is not a size such as 500M or 2G")
+    return int(float(match[1]) * 1024 ** " kmgt".index((match[2] or " ").lower()))

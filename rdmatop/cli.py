@@ -1,0 +1,92 @@
+"""The rdmatop command."""
+
+import gc
+import io
+import os
+import signal
+import sys
+from argparse import Namespace
+from collections.abc import Sequence
+from contextlib import closing
+
+from rdmatop import arguments
+from rdmatop.collectors.source import Source, SourceError
+from rdmatop.model.finding import SEVERITIES
+from rdmatop.output import headless
+from rdmatop.sources import distinct_files, make_source
+
+DONE = 0
+SOURCE_FAILED = 1
+FINDING_MET = 3
+INTERRUPTED = 128 + signal.SIGINT
+# The engine makes no cycles per call, so frequent collections would only walk live objects.
+GC_THRESHOLD = 100_000
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    options = arguments.parse(words)
+    gc.set_threshold(GC_THRESHOLD)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")
+    try:
+        return _run(options)
+    except SourceError as error:
+        headless.say(str(error))
+    except KeyboardInterrupt:
+        return INTERRUPTED
+    except OSError as error:
+        # Python would report the same failure again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(error, BrokenPipeError):
+            return DONE
+        headless.say(f"cannot write {options.extract or 'the output'}: {error.strerror}")
+    return SOURCE_FAILED
+
+
+def _run(options: Namespace) -> int:
+    files = distinct_files(options)
+    if options.list or not (files or options.iface or options.esx):
+        from rdmatop import devices
+
+        if options.list or not (sys.stdin.isatty() and sys.stdout.isatty()):
+            devices.show(options)
+            return DONE
+        if (device := devices.pick()) is None:
+            return DONE
+        options.iface = [device]
+    with closing(make_source(options, files)) as source:
+        source.open()
+        worst, error = _analyse(source, options, files)
+    if error:
+        raise SourceError(error)
+    met = options.fail_on and worst in SEVERITIES[SEVERITIES.index(options.fail_on) :]
+    return FINDING_MET if met else DONE
+
+
+def _analyse(source: Source, options: Namespace, files: list[str]) -> tuple[str, str]:
+    """Returns the worst severity found, and the error that ended the source, if one did."""
+    printing = options.report or options.json or options.calls or options.show
+    if printing or options.extract is not None or not sys.stdout.isatty() or not _keyboard():
+        findings, error = headless.run(source, options, files)
+        return findings[0].severity if findings else "", error
+    from rdmatop.worker import Worker
+
+    worker = Worker(source, files)
+    try:
+        from rdmatop.views.viewer import PANES
+        from rdmatop.widgets.app import RdmatopApp
+
+        RdmatopApp(worker.ask, PANES).run()
+    finally:
+        outcome = worker.stop()
+    return outcome
+
+
+def _keyboard() -> bool:
+    """The screen reads keys from standard input, which a capture may have come in on."""
+    if not os.isatty(0):
+        try:
+            os.dup2(os.open("/dev/tty", os.O_RDONLY), 0)
+        except OSError:
+            return False
+    return True

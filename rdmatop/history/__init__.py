@@ -1,0 +1,1 @@
+"""What the screen can go back to: calls and frames, in bounded memory."""

@@ -1,0 +1,101 @@
+"""Any frame by its number, from the capture file itself or from the spool."""
+
+import marshal
+from bisect import bisect_right
+from dataclasses import dataclass
+from functools import lru_cache
+from zlib import crc32
+
+from rdmatop.history.spool import Place, Spool
+from rdmatop.model.block import PLAIN, Block
+
+CACHED_BLOCKS = 32
+MAX_LIVE_BLOCKS = 500_000  # a slow link makes one for every packet
+CHECKED_BYTES = 4096
+
+
+@dataclass(frozen=True)
+class Frame:
+    number: int
+    data: bytes
+    wire_length: int
+    time_ns: int
+    link_type: int
+    origin: tuple[int, int] | None = None  # in a merged capture: its file, and its number there
+    mark: int = PLAIN
+
+
+def frame_of(block: Block, index: int, number: int) -> Frame:
+    merged = bool(block.marks)
+    return Frame(
+        number,
+        block.frame(index),
+        block.wire_lengths[index],
+        block.times[index],
+        block.link_types[index],
+        (block.files[index], block.numbers[index]) if merged else None,
+        block.marks[index] if merged else PLAIN,
+    )
+
+
+class Frames:
+    def __init__(self, spool: Spool, live: bool) -> None:
+        self.count = 0
+        self._spool = spool
+        self._live = live
+        self._firsts: list[int] = []
+        self._places: list[Place] = []
+        self._load = lru_cache(CACHED_BLOCKS)(self._read)
+
+    @property
+    def oldest(self) -> int:
+        return self._firsts[0] if self._firsts else 1
+
+    def add(self, block: Block) -> None:
+        source = (block.path, block.offset, len(block.data), crc32(block.data[:CHECKED_BYTES]))
+        index = (block.starts, block.ends, block.wire_lengths, block.times, block.link_types)
+        merged = (block.files, block.numbers, block.marks)
+        record = marshal.dumps((source if block.path else block.data, index, merged))
+        self._places.append(self._spool.append(record))
+        self._firsts.append(self.count + 1)
+        self.count += len(block.starts)
+        if self._live:
+            self._forget()
+
+    def get(self, number: int) -> Frame | None:
+        """None if it was forgotten, or its file has changed."""
+        if not self.oldest <= number <= self.count:
+            return None
+        position = bisect_right(self._firsts, number) - 1
+        block = self._load(self._places[position])
+        return frame_of(block, number - self._firsts[position], number) if block else None
+
+    def _forget(self) -> None:
+        gone = MAX_LIVE_BLOCKS // 16 if len(self._places) > MAX_LIVE_BLOCKS else 0
+        while gone < len(self._places) - 1 and self._places[gone].segment < self._spool.oldest:
+            gone += 1
+        if gone and (self._spool.oldest or not self._spool.error):
+            del self._places[:gone], self._firsts[:gone]
+
+    def _read(self, place: Place) -> Block | None:
+        record = self._spool.read(place)
+        if record is None:
+            return None
+        source, index, merged = marshal.loads(record)
+        data = source if isinstance(source, bytes) else _read_again(*source)
+        if data is None:
+            return None
+        block = Block(data)
+        block.starts, block.ends, block.wire_lengths, block.times, block.link_types = index
+        block.files, block.numbers, block.marks = merged
+        return block
+
+
+def _read_again(path: str, offset: int, size: int, checksum: int) -> bytes | None:
+    try:
+        with open(path, "rb") as file:
+            file.seek(offset)
+            data = file.read(size)
+    except OSError:
+        return None
+    return data if len(data) == size and crc32(data[:CHECKED_BYTES]) == checksum else None

@@ -1,0 +1,54 @@
+"""Append-only storage on disk, which can forget its oldest part."""
+
+import os
+import tempfile
+from typing import IO, NamedTuple
+
+SEGMENTS = 16  # so that reaching the cap forgets a sixteenth
+
+
+class Place(NamedTuple):
+    segment: int
+    offset: int
+    size: int
+
+
+NOWHERE = Place(-1, 0, 0)
+
+
+class Spool:
+    """Its files have no name and mode 0600, so they are private and vanish on any exit."""
+
+    def __init__(self, cap: int | None) -> None:
+        self.error = ""
+        self.oldest = 0  # the first segment that is still there
+        self._segment_bytes = cap // SEGMENTS if cap else None
+        self._files: list[IO[bytes]] = []
+        self._size = 0
+
+    def append(self, data: bytes) -> Place:
+        """NOWHERE if the disk refuses it."""
+        try:
+            if not self._files or (self._segment_bytes and self._size >= self._segment_bytes):
+                self._files.append(tempfile.TemporaryFile(prefix="rdmatop-", buffering=0))  # noqa: SIM115
+                self._size = 0
+                if len(self._files) > SEGMENTS:
+                    self._files.pop(0).close()
+                    self.oldest += 1
+            written = 0
+            while written < len(data):
+                written += os.pwrite(self._files[-1].fileno(), data[written:], self._size + written)
+        except OSError as error:
+            self.error = f"cannot spool to {tempfile.gettempdir()}: {error.strerror}"
+            return NOWHERE
+        self._size += len(data)
+        return Place(self.oldest + len(self._files) - 1, self._size - len(data), len(data))
+
+    def read(self, place: Place) -> bytes | None:
+        if place.segment < self.oldest:
+            return None
+        return os.pread(self._files[place.segment - self.oldest].fileno(), place.size, place.offset)
+
+    def close(self) -> None:
+        for file in self._files:
+            file.close()

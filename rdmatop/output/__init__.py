@@ -1,0 +1,1 @@
+"""Headless output: text, JSON and extracted files."""

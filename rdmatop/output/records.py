@@ -1,0 +1,193 @@
+"""The JSON contract. Times are nanoseconds, sizes are bytes, and unknown is null."""
+
+from dataclasses import asdict
+
+from rdmatop.engine.facts import Facts, OperationTotals
+from rdmatop.engine.latency import Latencies
+from rdmatop.model import labels
+from rdmatop.model.call import Call, Chunk
+from rdmatop.model.connection import Connection
+from rdmatop.model.finding import Finding
+from rdmatop.model.host import increases
+from rdmatop.model.message import ATOMIC, READ, SEND, WRITE
+
+SCHEMA = 1
+Record = dict[str, object]
+
+
+def _known(value: int) -> int | None:
+    return value if value >= 0 else None
+
+
+def call_record(call: Call) -> Record:
+    latency = call.latency_ns()
+    phases = {
+        "transfer": call.transfer_ns,
+        "server": call.server_ns(),
+        "recovery": call.recovery_ns,
+    }
+    return {
+        "connection": call.connection,
+        "fabric": call.fabric,
+        "protocol": call.protocol,
+        "version": _known(call.version),
+        "minor_version": _known(call.minor_version),
+        "id": labels.identifier(call),
+        "operation": call.operation or None,
+        "operations": call.operations,
+        "state": call.state,
+        "status": call.status or None,
+        "failed": call.failed if call.status else None,
+        "sends": call.sends or None,
+        "start_ns": call.start_ns,
+        "latency_ns": _known(latency),
+        "phases_ns": phases if latency >= 0 else None,
+        "call_frame": call.call_frame or None,
+        "reply_frame": call.reply_frame or None,
+        "file": call.file.label if call.file else None,
+        "handle": call.file.handle.hex() or None if call.file else None,
+        "offset": _known(call.offset),
+        "data_bytes": _known(call.data_bytes),
+        "chunks": [_chunk_record(chunk) for chunk in call.chunks],
+        "missing_bytes": call.missing_bytes,
+        "cut": call.cut,
+        "encrypted": call.encrypted,
+        "outcome_unknown": call.outcome_unknown,
+        "problems": [{"kind": p.kind, "text": p.text, "frame": p.frame} for p in call.problems],
+    }
+
+
+def _chunk_record(chunk: Chunk) -> Record:
+    return {
+        "kind": chunk.kind,
+        "position": _known(chunk.position),
+        "offered": chunk.offered,
+        "moved": chunk.moved,
+        "first_frame": chunk.first_frame or None,
+        "last_frame": chunk.last_frame or None,
+    }
+
+
+def document(facts: Facts, findings: list[Finding], error: str) -> Record:
+    return {
+        "schema": SCHEMA,
+        "capture": {
+            "packets": facts.packets,
+            "bytes": facts.bytes,
+            "start_ns": _known(facts.start_ns),
+            "end_ns": _known(facts.end_ns),
+            "dropped": _known(facts.dropped),
+            "rdma_packets": facts.rdma_packets,
+            "other_traffic": facts.other_traffic,
+            "calls": facts.calls,
+            "notices": [notice.text for notice in facts.notices],
+            "error": error or None,
+        },
+        "connections": [_connection_record(each) for each in facts.connections.values()],
+        "operations": [_operation_record(each) for each in facts.operations.values()],
+        "neighbours": [],
+        "ports": _port_records(facts),
+        "findings": [_finding_record(finding) for finding in findings],
+    }
+
+
+def _connection_record(connection: Connection) -> Record:
+    client, server = connection.client(), connection.server()
+    return {
+        "id": connection.id,
+        "fabric": connection.fabric,
+        "transport": connection.transport,
+        "protocol": connection.protocol,
+        "client": labels.host(client),
+        "server": labels.host(server),
+        "port": _known(server.port),
+        "client_port": _known(client.port),
+        "client_qpn": _known(client.qpn),
+        "server_qpn": _known(server.qpn),
+        "client_owner": client.owner or None,
+        "server_owner": server.owner or None,
+        "service_id": f"{connection.service_id:#018x}" if connection.service_id >= 0 else None,
+        "mtu": connection.mtu or None,
+        "state": connection.state,
+        "inferred": connection.guessed() and connection.transport != "UDP",
+        "encrypted": connection.encrypted,
+        "first_frame": connection.first_frame,
+        "start_ns": connection.start_ns,
+        "end_ns": connection.last_ns,
+        "packets": client.packets + server.packets,
+        "bytes": client.bytes + server.bytes,
+        "sends": client.messages[SEND] + server.messages[SEND],
+        "reads": client.messages[READ] + server.messages[READ],
+        "writes": client.messages[WRITE] + server.messages[WRITE],
+        "atomics": client.messages[ATOMIC] + server.messages[ATOMIC],
+        "calls": connection.calls,
+        "errors": connection.errors,
+        "resends": client.resends + server.resends,
+        "naks": client.naks + server.naks,
+        "rnr_naks": client.rnr_naks + server.rnr_naks,
+        "cnps": client.cnps + server.cnps,
+        "gaps": connection.gaps,
+    }
+
+
+def _operation_record(totals: OperationTotals) -> Record:
+    return {
+        "protocol": totals.protocol,
+        "operation": totals.operation or None,
+        "count": totals.count,
+        "errors": totals.errors,
+        "data_bytes": totals.data_bytes,
+        "latency_ns": _latency_record(totals.latencies),
+    }
+
+
+def _latency_record(latencies: Latencies) -> Record | None:
+    if not latencies.count:
+        return None
+    percentiles = {f"p{percent}": latencies.percentile(percent) for percent in (50, 90, 99)}
+    return {
+        "min": latencies.lowest,
+        **percentiles,
+        "max": latencies.highest,
+        "total": latencies.total,
+    }
+
+
+def _port_records(facts: Facts) -> list[Record]:
+    records: list[Record] = []
+    for host, state in facts.host.latest.items():
+        risen = increases(facts.host.first[host], state)
+        for port in state.ports:
+            common = {
+                "host": host,
+                "kind": "rdma",
+                "name": port.name,
+                "risen": risen.get(port.name, {}),
+            }
+            pairs = [asdict(pair) for pair in state.queue_pairs if pair.device == port.device]
+            ids = [asdict(each) for each in state.cm_ids if each.device == port.device]
+            records.append(common | asdict(port) | {"queue_pairs": pairs, "cm_ids": ids})
+        for netdev in state.netdevs:
+            common = {"host": host, "kind": "netdev", "risen": risen.get(netdev.name, {})}
+            neighbours = [asdict(each) for each in state.neighbours if each.netdev == netdev.name]
+            records.append(common | asdict(netdev) | {"neighbours": neighbours})
+    return records
+
+
+def _finding_record(finding: Finding) -> Record:
+    return {
+        "code": finding.code,
+        "severity": finding.severity,
+        "subject": finding.subject,
+        "summary": finding.summary,
+        "side": finding.side,
+        "log_text": finding.log_text,
+        "next_check": finding.next_check,
+        "confidence": finding.confidence,
+        "count": finding.count,
+        "start_ns": finding.start_ns,
+        "time_lost_ns": finding.time_lost_ns,
+        "frames": list(finding.frames),
+        "details": finding.details,
+        "consequences": [_finding_record(each) for each in finding.consequences],
+    }

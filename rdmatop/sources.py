@@ -1,0 +1,56 @@
+"""From the command line to a source. Live collectors are imported only when they are wanted."""
+
+import os
+from argparse import Namespace
+from pathlib import Path
+
+from rdmatop.collectors.excerpt import Excerpt
+from rdmatop.collectors.file import FileSource
+from rdmatop.collectors.source import Source
+
+DEMO = Path(__file__).with_name("demo.pcap.gz")
+
+
+def distinct_files(options: Namespace) -> list[str]:
+    """A file named twice, as by two shell patterns, is read once."""
+    by_identity: dict[str, str] = {}
+    for path in [str(DEMO)] if options.demo else options.files:
+        by_identity.setdefault(os.path.realpath(path), path)
+    return list(by_identity.values())
+
+
+def make_source(options: Namespace, files: list[str]) -> Source:
+    source = _stored(options, files) if files else _live(options)
+    if not options.write:
+        return source
+    from rdmatop.collectors.recording.recorder import Recorder
+
+    return Recorder(source, options.write, options.ring, files)
+
+
+def _stored(options: Namespace, files: list[str]) -> Source:
+    source: Source = FileSource(files[0])
+    if len(files) > 1:
+        from rdmatop.merge.source import MergedSource
+
+        source = MergedSource([FileSource(path) for path in files])
+    if options.count or options.duration:
+        duration_ns = int(options.duration * 1e9) if options.duration else None
+        source = Excerpt(source, options.count, duration_ns)
+    return source
+
+
+def _live(options: Namespace) -> Source:
+    from rdmatop.collectors.live.options import LiveOptions
+    from rdmatop.collectors.local.source import InterfaceSource
+    from rdmatop.collectors.remote.esx import EsxSource
+    from rdmatop.collectors.remote.linux import SshSource
+
+    live = LiveOptions(
+        options.bpf, options.snaplen, options.count, options.duration, tuple(options.ssh_option)
+    )
+    if options.esx:
+        return EsxSource(options.esx, options.device, live)
+    if options.ssh:
+        return SshSource(options.ssh, options.iface, live)
+    return InterfaceSource(options.iface, live)

@@ -1,0 +1,120 @@
+"""A call's tree: its own protocol first, then each layer below it, all level with each other."""
+
+from collections.abc import Callable
+from itertools import groupby
+from typing import Any
+
+from rdmatop.engine.facts import Facts
+from rdmatop.engine.rpc.call import RpcCall
+from rdmatop.model import labels
+from rdmatop.model.call import ABANDONED, PENDING, REPLY_ONLY, Call
+from rdmatop.model.message import KIND_NAMES, READ, RECORD, SEND, Message
+from rdmatop.model.node import Node, to_frame
+from rdmatop.model.units import duration, size
+from rdmatop.views.detail import rpc
+
+LAYERS: dict[type[Call], Callable[[Any, Node], list[Node]]] = {RpcCall: rpc.layers}
+BAR = 8
+
+
+def arrow(outgoing: bool) -> str:
+    return "──▶" if outgoing else "◀──"
+
+
+def title(call: Call) -> str:
+    parts = [f"{labels.protocol(call)} {labels.operation(call)}"]
+    if call.file is not None:
+        parts.append(call.file.label)
+    if call.offset >= 0:
+        parts.append(f"offset {call.offset}")
+    if call.data_bytes > 0:
+        parts.append(size(call.data_bytes))
+    return "  ".join(parts)
+
+
+def call_tree(call: Call, facts: Facts) -> list[Node]:
+    latency = call.latency_ns()
+    top = Node(
+        f"{title(call)} → {labels.outcome(call)}",
+        aside=duration(latency) if latency >= 0 else "",
+        role="error" if call.problems else "warning" if call.failed else "heading",
+    )
+    between = LAYERS[type(call)](call, top)
+    problems = [Node(f"! {p.text}", role="error", link=to_frame(p.frame)) for p in call.problems]
+    notes = [Node(text, role="muted") for text in _caveats(call)]
+    return [top, *problems, *notes, *between, _transport(call, facts)]
+
+
+def _caveats(call: Call) -> list[str]:
+    notes = []
+    if call.state == REPLY_ONLY:
+        notes.append("The call is not in the capture, only its reply.")
+    elif call.outcome_unknown:
+        notes.append("No reply was captured, but the capture could have missed one.")
+    elif call.state == ABANDONED:
+        notes.append("Its connection ended before any reply.")
+    elif call.state == PENDING:
+        notes.append("No reply so far.")
+    if call.sends > 1:
+        notes.append(f"The call was sent {call.sends} times.")
+    if call.missing_bytes:
+        notes.append(
+            f"Hole: {size(call.missing_bytes)} of it are in packets that the capture lacks."
+        )
+    return notes
+
+
+def _transport(call: Call, facts: Facts) -> Node:
+    text = labels.FABRIC_NAMES[call.fabric]
+    connection = facts.connections.get(call.connection)
+    steps = []
+    for _, group in groupby(call.steps, lambda m: id(m) if m.kind in (SEND, RECORD) else m.kind):
+        run = list(group)
+        step = _step(call, run)
+        if len(run) > 1:
+            step.children = [_step(call, [message]) for message in run]
+        steps.append(step)
+    if connection is not None:
+        caller, responder = connection.ends[call.side], connection.ends[1 - call.side]
+        text += f"  {labels.endpoint(caller)} ⇄ {labels.endpoint(responder)}"
+        text += " (inferred)" if connection.guessed() and connection.transport == "RC" else ""
+        steps.append(
+            Node(
+                f"connection {connection.id}",
+                role="muted",
+                link=("Connections", str(connection.id)),
+            )
+        )
+    return Node(text, steps, _phase_bar(call), expanded=True)
+
+
+def _phase_bar(call: Call) -> str:
+    latency = call.latency_ns()
+    if latency <= 0 or not call.settled:
+        return ""
+    transfer = round(BAR * call.transfer_ns / latency)
+    recovery = min(BAR - transfer, round(BAR * call.recovery_ns / latency))
+    bar = "█" * transfer + "▒" * recovery + "░" * (BAR - transfer - recovery)
+    return f"transfer {bar} server"
+
+
+def _step(call: Call, run: list[Message]) -> Node:
+    first = run[0]
+    last_frame = max(message.last_frame for message in run)
+    # A call that was sent again may have changed sides with its connection.
+    outgoing = first.side == (call.side if first.start_ns >= call.sent_ns else call.steps[0].side)
+    if first.kind in (SEND, RECORD):
+        parts = ["call" if outgoing and call.state != REPLY_ONLY else "reply"]
+        if first.invalidates >= 0:
+            parts.append(f"invalidates {first.invalidates:#x}")
+    else:
+        parts = [size(sum(message.length for message in run))]
+        if len(run) > 1:
+            parts[0] += f" in {len(run)} {'Reads' if first.kind == READ else 'Writes'}"
+    if last_frame > first.first_frame:
+        parts.append(f"frames {first.first_frame}-{last_frame}")
+    if unseen := sum(max(0, message.length - message.seen) for message in run):
+        parts.append(f"{size(unseen)} not seen")
+    offset = "+" + duration(max(0, first.start_ns - call.start_ns))
+    text = f"#{first.first_frame:<6} {offset:>9}  {arrow(outgoing)}  {KIND_NAMES[first.kind]:<10}  "
+    return Node(text + ", ".join(parts), link=to_frame(first.first_frame))

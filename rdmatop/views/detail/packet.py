@@ -1,0 +1,158 @@
+"""One frame on its own: a line for the Packets pane, and a tree of its headers."""
+
+from rdmatop.history.frames import Frame
+from rdmatop.model.address import to_text
+from rdmatop.model.node import Node
+from rdmatop.model.units import size
+from rdmatop.views.detail import iwarp
+from rdmatop.views.detail.headers import HEADERS, header_node, syndrome, tcp_flags, values
+from rdmatop.wire import cm, ib, probe, rpcrdma
+from rdmatop.wire.ip import PROTOCOL_ICMPV6
+from rdmatop.wire.link import decode
+from rdmatop.wire.packet import ARP, BTH, FRAGMENT, ICMP, TCP, UDP, Packet
+
+ADDRESSED_LAYERS = {"IPv4", "IPv6", "LRH", "GRH"}
+
+
+def decode_frame(frame: Frame) -> Packet:
+    packet = Packet()
+    packet.data, packet.layers = frame.data, []
+    decode(packet, frame.link_type, 0, len(frame.data), frame.wire_length)
+    return packet
+
+
+def addresses(packet: Packet) -> tuple[str, str]:
+    layers = dict(packet.layers or [])
+    if ADDRESSED_LAYERS & layers.keys():
+        return to_text(packet.source), to_text(packet.destination)
+    if "Ethernet" in layers:
+        (_, destination), (_, source), _ = values(
+            HEADERS["Ethernet"], packet.data, layers["Ethernet"]
+        )
+        return source, destination
+    return "-", "-"
+
+
+def summary(packet: Packet) -> tuple[str, str]:
+    """What the packet is, and its role."""
+    length = packet.wire_end - packet.at
+    if packet.kind == BTH:
+        return _bth_summary(packet)
+    if packet.kind == TCP:
+        if fpdus := iwarp.summary(packet):
+            return fpdus, "error" if "Terminate" in fpdus else ""
+        ports = f"{packet.source_port} → {packet.destination_port}"
+        return f"TCP {ports} {tcp_flags(packet.flags)}" + (
+            f", {size(length)}" if length else ""
+        ), ""
+    if packet.kind == UDP:
+        return f"UDP {packet.source_port} → {packet.destination_port}, {size(length)}", ""
+    if packet.kind == FRAGMENT:
+        return f"IP fragment at {packet.sequence}, {size(length)}", ""
+    if packet.kind in (ARP, ICMP):
+        return _probe_summary(packet), ""
+    return packet.label, "muted"
+
+
+def packet_layers(packet: Packet) -> list[Node]:
+    data = packet.data
+    nodes = [header_node(name, data, at) for name, at in packet.layers or []]
+    if packet.kind == BTH:
+        at = packet.header + ib.BTH_BYTES
+        for name in ib.extensions(packet.opcode):
+            nodes.append(header_node(name, data, at))
+            at += ib.EXTENSION_BYTES[name]
+        if _is_mad(packet):
+            message = cm.decode_cm(data, packet.at, packet.end)
+            return [
+                *nodes,
+                header_node("MAD", data, packet.at),
+                *([_cm_node(message)] if message else []),
+            ]
+    elif packet.kind in (ARP, ICMP):
+        nodes[-1].text = _probe_summary(packet)
+        return nodes
+    elif packet.kind == TCP and (framed := iwarp.nodes(packet)):
+        return nodes + framed
+    if packet.kind in (BTH, TCP, UDP, FRAGMENT) and packet.wire_end > packet.at:
+        text = f"payload  {packet.wire_end - packet.at:,} bytes"
+        if packet.end < packet.wire_end:
+            text += f", {max(0, packet.end - packet.at):,} captured"
+        nodes.append(Node(text, span=(packet.at, packet.end)))
+    return nodes
+
+
+def _is_mad(packet: Packet) -> bool:
+    return packet.opcode & 0xE0 == ib.UD and packet.qpn <= 1
+
+
+def _bth_summary(packet: Packet) -> tuple[str, str]:
+    if _is_mad(packet):
+        message = cm.decode_cm(packet.data, packet.at, packet.end)
+        if message is None:
+            return "Management datagram", ""
+        return _cm_title(message), "warning" if message.attribute == cm.REJ else ""
+    name, role = ib.opcode_name(packet.opcode).removeprefix("RC ").removeprefix("RDMA "), ""
+    if name == "Acknowledge" and packet.at <= packet.end:
+        name = syndrome(packet.data[packet.header + ib.BTH_BYTES])
+        role = "muted" if name == "ACK" else "warning"
+    return name.replace(" with ", " + "), role
+
+
+def _cm_title(message: cm.CmMessage) -> str:
+    title = f"CM {cm.NAMES.get(message.attribute, hex(message.attribute))}"
+    if message.port >= 0:
+        return f"{title} port {message.port}"
+    return f"{title} {cm.reject_reason(message.reason)}" if message.reason >= 0 else title
+
+
+def _cm_node(message: cm.CmMessage) -> Node:
+    numbers = {
+        "local communication ID": message.local_id,
+        "remote communication ID": message.remote_id,
+        "service ID": message.service_id,
+    }
+    counts = {
+        "remote QP" if message.attribute == cm.DREQ else "local QP": message.qpn,
+        "starting PSN": message.starting_psn,
+        "path MTU": message.mtu or -1,
+        "retry count": message.retry_count,
+        "RNR retry count": message.rnr_retry_count,
+        "ACK timeout code": message.ack_timeout,
+        "source port": message.source_port,
+    }
+    hosts = {"source IP": message.source_ip, "destination IP": message.destination_ip}
+    fields = [
+        Node(f"{name}: {style(value)}")
+        for group, style in ((numbers, hex), (counts, str), (hosts, to_text))
+        for name, value in group.items()
+        if value >= 0
+    ]
+    return Node(
+        _cm_title(message), fields + private_data_nodes(message.private_data), expanded=True
+    )
+
+
+def private_data_nodes(data: bytes) -> list[Node]:
+    send, receive = rpcrdma.inline_sizes(data)
+    if send:
+        return [
+            Node(f"private data: RPC-over-RDMA, inline {size(send)} out and {size(receive)} in")
+        ]
+    data = data.rstrip(b"\0")
+    return [Node(f"private data: {data.hex()}")] if data else []
+
+
+def _probe_summary(packet: Packet) -> str:
+    found = probe.decode_probe(packet)
+    if packet.kind == ARP:
+        if found is None:
+            return "ARP"
+        if found.reply:
+            return f"ARP {to_text(found.target)} is at {found.hardware.hex(':')}"
+        return f"ARP who has {to_text(found.target)}? Tell {to_text(found.asker)}"
+    version6 = packet.protocol == PROTOCOL_ICMPV6
+    kind = packet.data[packet.header]
+    name = (probe.ICMPV6_NAMES if version6 else probe.ICMP_NAMES).get(kind, f"type {kind}")
+    target = f" for {to_text(found.target)}" if found and found.kind == probe.RESOLUTION else ""
+    return f"{'ICMPv6' if version6 else 'ICMP'} {name}{target}"

@@ -1,0 +1,54 @@
+"""Compiles the hot modules with mypyc. Without a compiler, and when editable, they stay Python."""
+
+import os
+import sys
+from pathlib import Path
+
+from setuptools import Extension, setup
+
+HOT = [
+    "collectors/container.py",
+    "collectors/erf.py",
+    "collectors/pcap.py",
+    "collectors/pcapng.py",
+    "engine/**/*.py",
+    "merge/sightings.py",
+    "merge/skew.py",
+    "model/address.py",
+    "model/block.py",
+    "model/call.py",
+    "model/connection.py",
+    "model/message.py",
+    "model/payload.py",
+    "wire/*.py",
+]
+
+
+def compiler_works() -> bool:
+    """Asked up front: a build that failed halfway would leave modules that cannot be imported."""
+    import shlex
+    import subprocess
+    import sysconfig
+
+    compiler = shlex.split(os.environ.get("CC") or sysconfig.get_config_var("CC") or "cc")
+    command = [*compiler, "-I", sysconfig.get_path("include"), "-xc", "-c", "-o", os.devnull, "-"]
+    try:
+        return not subprocess.run(
+            command, input=b"#include <Python.h>\n", capture_output=True
+        ).returncode
+    except OSError:
+        return False
+
+
+def extensions() -> list[Extension]:
+    # A stale .so would shadow an edited .py, so only a wheel is compiled.
+    if "bdist_wheel" not in sys.argv or not compiler_works():
+        return []
+    from mypyc.build import mypycify
+
+    paths = sorted(path for pattern in HOT for path in Path("rdmatop").glob(pattern))
+    modules = [str(path) for path in paths if path.name != "__init__.py"]
+    return mypycify(modules, opt_level="2", debug_level="0", group_name="rdmatop.hot")
+
+
+setup(ext_modules=extensions())

@@ -1,0 +1,1 @@
+"""The screen. It draws views, and knows nothing of packets."""
