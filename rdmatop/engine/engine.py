@@ -17,7 +17,7 @@ from rdmatop.model.block import SECOND_SIGHTING, UNMATCHED, Block
 from rdmatop.model.events import CutShort, Drops, Event, Gap, Skew, Tick
 from rdmatop.model.host import HostState
 from rdmatop.wire.link import decode
-from rdmatop.wire.packet import ARP, BTH, FRAGMENT, OTHER, TCP, UDP, Packet
+from rdmatop.wire.packet import ARP, BTH, CONTROL, FRAGMENT, OTHER, TCP, UDP, Packet
 from rdmatop.wire.probe import decode_probe
 
 MAX_ORIGINS: Final = 100_000
@@ -40,6 +40,7 @@ class Engine:
         if isinstance(event, Block):
             self._block(event)
         elif isinstance(event, Tick):
+            self.facts.watched_ns = event.time_ns
             self._tick(event.time_ns)
         elif isinstance(event, Drops):
             self.facts.dropped = event.total
@@ -50,6 +51,7 @@ class Engine:
         elif isinstance(event, HostState):
             self.facts.host.update(event, self.facts.rdma_packets)
             self.facts.host.name_owners(self.facts.connections)
+            self.facts.ethernet.gbps = self.facts.host.ethernet_gbps()
         elif isinstance(event, Gap):
             self.facts.pauses = [*self.facts.pauses[-MAX_KINDS:], event]
         elif event not in self.facts.notices and len(self.facts.notices) < MAX_NOTICES:
@@ -117,8 +119,10 @@ class Engine:
 
     def _dispatch(self, packet: Packet) -> None:
         kind = packet.kind
-        if kind == OTHER:
+        if kind == OTHER or kind == CONTROL:  # pause frames repeat by nature, so none is a copy
             self.facts.count_other(packet.label)
+            if kind == CONTROL:
+                self.facts.ethernet.receive(packet)
             return
         packet.repeat = self._copies.repeats(packet)
         if kind == BTH:

@@ -2,14 +2,14 @@
 
 from typing import Final
 
+from rdmatop.engine.ethernet import EthernetFacts
 from rdmatop.engine.host import HostFacts
-from rdmatop.engine.latency import Latencies
 from rdmatop.model.call import Call, Problem
 from rdmatop.model.connection import Connection
 from rdmatop.model.events import Gap, Notice, Skew
+from rdmatop.model.latency import Timings
 
 MAX_FRAMES: Final = 16  # kept as evidence
-MAX_LOST_FRAMES: Final = 4096
 MAX_KINDS: Final = 4096  # of traffic, of operation, of problem and of host pair
 OTHERS: Final = "others"
 
@@ -17,19 +17,18 @@ OTHERS: Final = "others"
 class Tally:
     """How often something happened, and the first frames that show it."""
 
-    def __init__(self, keep: int = MAX_FRAMES) -> None:
+    def __init__(self) -> None:
         self.count = 0
         self.times = 0  # where one time may count for many
         self.start_ns = 0
         self.frames: list[int] = []
-        self._keep = keep
 
     def add(self, frame: int, time_ns: int, count: int = 1) -> None:
         if not self.frames:
             self.start_ns = time_ns
         self.count += count
         self.times += 1
-        if len(self.frames) < self._keep and (not self.frames or self.frames[-1] != frame):
+        if len(self.frames) < MAX_FRAMES and (not self.frames or self.frames[-1] != frame):
             self.frames.append(frame)
 
 
@@ -40,17 +39,27 @@ class OperationTotals:
         self.count = 0
         self.errors = 0
         self.data_bytes = 0
-        self.latencies = Latencies()
+        self.timings = Timings()
 
 
 class ProblemTotals:
-    """The first problem of one kind between two hosts, and how often it came again."""
+    """The first problems of one kind between two hosts, and how many there were."""
 
-    def __init__(self, problem: Problem, connection: Connection, call: Call | None) -> None:
-        self.problem = problem
+    def __init__(self) -> None:
+        self.first: list[tuple[Problem, Connection, Call | None]] = []
+        self.count = 0
+
+
+class Refusals:
+    """Calls between two hosts that failed with one status."""
+
+    def __init__(self, call: Call, connection: Connection) -> None:
+        self.call = call  # the first
         self.connection = connection
-        self.call = call
         self.tally = Tally()
+        self.last_ns = 0
+        self.run_start_ns = call.start_ns  # since when they have come without a pause
+        self.longest_run_ns = 0
 
 
 class Probes:
@@ -67,6 +76,7 @@ class Facts:
         self.bytes = 0
         self.start_ns = -1
         self.end_ns = -1
+        self.watched_ns = -1  # a live source saw nothing more until this time
         self.dropped = -1
         self.rdma_packets = 0
         self.other_traffic: dict[str, int] = {}
@@ -74,10 +84,14 @@ class Facts:
         self.calls = 0
         self.call_states: dict[str, int] = {}  # of the settled calls
         self.failed_calls = 0
+        self.open_calls: dict[int, Call] = {}  # by serial
+        self.troubled: list[Call] = []  # finished, but slow, sent again or never answered
+        self.refusals: dict[tuple[str, int, int], Refusals] = {}  # by status, client and server
         self.operations: dict[tuple[str, str], OperationTotals] = {}
         self.problems: dict[tuple[str, int, int], ProblemTotals] = {}
         self.probes: dict[tuple[str, int, int], Probes] = {}  # by kind, asker and target
         self.host = HostFacts()
+        self.ethernet = EthernetFacts()
         # How far the capture can be trusted.
         self.snapped = Tally()
         self.copies = Tally()
@@ -94,9 +108,12 @@ class Facts:
         self.skews: list[Skew] = []
         self.second_sightings = Tally()
         self.unmatched = Tally()
-        self.lost_between = Tally(MAX_LOST_FRAMES)  # unmatched, and then sent again
+        self.lost_between: dict[int, frozenset[int]] = {}  # unmatched, then resent: its hosts
         self.origins: dict[int, tuple[int, int]] = {}  # unmatched frame: file, and number there
         self.files: list[str] = []
+
+    def now_ns(self) -> int:
+        return max(self.end_ns, self.watched_ns)
 
     def count_other(self, label: str) -> None:
         traffic = self.other_traffic

@@ -8,6 +8,7 @@ from rdmatop.model.host import HostState, Port, increases
 
 ANY: Final = -1
 AMBIGUOUS: Final = -2
+SOFTWARE_DRIVERS: Final = ("rxe", "siw")  # their rates are made up
 # Longer than any collector holds packets back.
 BYPASS_NS: Final = 5_000_000_000
 BYPASS_PACKETS: Final = 20
@@ -48,6 +49,16 @@ class HostFacts:
                 if key in known:
                     return known[key]
         return ANY
+
+    def ethernet_gbps(self) -> float:
+        """The rate of the Ethernet links, if they all have the same; else 0."""
+        rates = {
+            port.rate_gbps or 0.0
+            for state in self.latest.values()
+            for port in state.ports
+            if port.link_layer == "ethernet" and port.driver not in SOFTWARE_DRIVERS
+        }
+        return rates.pop() if len(rates) == 1 else 0.0
 
     def name_owners(self, connections: dict[int, Connection]) -> None:
         for connection in connections.values():

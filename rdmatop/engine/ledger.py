@@ -3,10 +3,19 @@
 from typing import Final
 
 from rdmatop.engine import phases
-from rdmatop.engine.facts import MAX_KINDS, OTHERS, Facts, OperationTotals, ProblemTotals
+from rdmatop.engine.facts import (
+    MAX_FRAMES,
+    MAX_KINDS,
+    OTHERS,
+    Facts,
+    OperationTotals,
+    ProblemTotals,
+    Refusals,
+)
 from rdmatop.engine.sink import Sink
 from rdmatop.engine.timers import Timed, Timers, elapsed
-from rdmatop.model.call import ANSWERED, Call, Problem
+from rdmatop.engine.trail import Trail
+from rdmatop.model.call import ANSWERED, REPLY_ONLY, Call, Problem
 from rdmatop.model.connection import Connection
 from rdmatop.model.message import Message
 
@@ -16,6 +25,9 @@ MAX_STEPS: Final = 8192  # of one call
 # A finished call waits a little, since a late access to its memory is its problem too.
 LINGER_NS: Final = 500_000_000
 LINGER_CALLS: Final = 256
+TROUBLED_NS: Final = 1_000_000_000
+MAX_TROUBLED: Final = 8192
+REFUSAL_PAUSE_NS: Final = 20_000_000_000  # Linux retries a DELAY after at most 15 s
 
 
 class Shared(Timed):
@@ -31,6 +43,7 @@ class Ledger(Timed):
         self.facts = Facts()
         self.sink = sink
         self.timers = Timers()
+        self.trail = Trail()
         self.wants_detail = sink.wants_detail
         self.wants_data = sink.wants_data
         self.now_ns = 0
@@ -54,6 +67,7 @@ class Ledger(Timed):
         call.serial = self.facts.calls
         call.connection, call.fabric = connection.id, connection.fabric
         self.facts.calls += 1
+        self.facts.open_calls[call.serial] = call
         connection.calls += 1
         if self.wants_detail:
             self.sink.call_begun(call)
@@ -96,8 +110,12 @@ class Ledger(Timed):
                     f"{MAX_KINDS:,} kinds of problem", problem.frame, self.now_ns
                 )
                 return
-            problems[key] = ProblemTotals(problem, connection, call)
-        problems[key].tally.add(problem.frame, problem.time_ns)
+            problems[key] = ProblemTotals()
+        totals = problems[key]
+        totals.count += 1
+        if len(totals.first) < MAX_FRAMES:
+            totals.first.append((problem, connection, call))
+        connection.problem_ns = problem.time_ns
 
     def finish(self, call: Call, connection: Connection) -> None:
         """The call has its outcome."""
@@ -115,9 +133,17 @@ class Ledger(Timed):
             totals.errors += 1
             connection.errors += 1
             facts.failed_calls += 1
+            self._refused(call, connection)
         if call.state == ANSWERED:
             phases.measure(call, connection)
-            totals.latencies.add(call.latency_ns())
+            latency_ns = call.latency_ns()
+            totals.timings.add(latency_ns, call.transfer_ns, call.recovery_ns)
+            connection.timings.add(latency_ns, call.transfer_ns, call.recovery_ns)
+            if call.sends > 1 or latency_ns >= TROUBLED_NS:
+                self._troubled(call)
+        elif call.state != REPLY_ONLY and connection.ends[1 - call.side].packets:
+            self._troubled(call)
+        facts.open_calls.pop(call.serial, None)
         facts.call_states[call.state] = facts.call_states.get(call.state, 0) + 1
         for step in call.steps:
             step.call = None  # no cycle is left for the garbage collector
@@ -143,6 +169,28 @@ class Ledger(Timed):
         for shared in self.shared.values():
             shared.close()
         self._release(len(self._lingering))
+
+    def _troubled(self, call: Call) -> None:
+        troubled = self.facts.troubled
+        troubled.append(call)
+        if len(troubled) > MAX_TROUBLED:
+            del troubled[: MAX_TROUBLED // 8]
+            what = f"{MAX_TROUBLED:,} slow or unanswered calls"
+            self.facts.reach_limit(what, call.call_frame, call.start_ns)
+
+    def _refused(self, call: Call, connection: Connection) -> None:
+        table = self.facts.refusals
+        key = (call.status, connection.client().host(), connection.server().host())
+        refusals = table.get(key)
+        if refusals is None:
+            if len(table) >= MAX_KINDS:
+                return
+            refusals = table[key] = Refusals(call, connection)
+        elif call.start_ns - refusals.last_ns > REFUSAL_PAUSE_NS:
+            refusals.run_start_ns = call.start_ns
+        refusals.tally.add(call.reply_frame, call.end_ns)
+        refusals.last_ns = call.end_ns
+        refusals.longest_run_ns = max(refusals.longest_run_ns, call.end_ns - refusals.run_start_ns)
 
     def _release(self, count: int) -> None:
         due = self._lingering[:count]

@@ -1,15 +1,23 @@
 """Judgements over the engine's facts, one module per family."""
 
 from collections.abc import Callable, Iterable
+from typing import Any
 
 from rdmatop.engine.facts import Facts
-from rdmatop.findings import capture, rpc, transport
-from rdmatop.model.finding import SEVERITIES, Finding
+from rdmatop.findings import calls, capture, connection, ethernet, loss, refusals, rpc
+from rdmatop.findings.incidents import Occurrence, fold, in_order
+from rdmatop.model.finding import Finding
 
-FAMILIES: list[Callable[[Facts], Iterable[Finding]]] = [transport.judge, rpc.judge, capture.judge]
+FAMILIES: list[Callable[[Facts], Iterable[Occurrence[Any]]]] = [
+    loss.occurrences,
+    refusals.occurrences,
+    connection.occurrences,
+    rpc.occurrences,
+    calls.occurrences,
+    ethernet.occurrences,
+]
 
 
 def judge(facts: Facts) -> list[Finding]:
-    """Gravest first, then by time lost."""
-    findings = [finding for family in FAMILIES for finding in family(facts)]
-    return sorted(findings, key=lambda f: (-SEVERITIES.index(f.severity), -(f.time_lost_ns or 0)))
+    occurrences = [occurrence for family in FAMILIES for occurrence in family(facts)]
+    return in_order([*fold(occurrences, facts), *capture.judge(facts)])

@@ -3,8 +3,12 @@
 from collections.abc import Iterator
 
 from rdmatop.engine.facts import Facts, ProblemTotals
+from rdmatop.findings.incidents import Group, Occurrence, between, side_of, who
 from rdmatop.model import labels
-from rdmatop.model.finding import Finding, Severity, Side
+from rdmatop.model.call import Call, Problem
+from rdmatop.model.connection import Connection
+from rdmatop.model.finding import Finding, Severity
+from rdmatop.model.units import times
 
 # What to check, by the kind of violation.
 VIOLATION_CHECKS = {
@@ -38,62 +42,67 @@ RDMA_ERROR_CHECKS = {
 }
 
 
-def judge(facts: Facts) -> Iterator[Finding]:
+CODES = {"rejected": "rpc-rejected", "probe": "rpc-rejected", "error": "rdma-error"}
+
+Case = tuple[Problem, Connection, Call | None, ProblemTotals]
+
+
+def occurrences(facts: Facts) -> Iterator[Occurrence[Case]]:
     for totals in facts.problems.values():
-        kind, _, status = totals.problem.kind.partition(" ")
-        text = totals.problem.text
-        if kind == "rejected":
-            log_text, check = REJECTIONS.get(status, OTHER_REJECTION)
-            yield _finding(
-                totals, "rpc-rejected", "error", f"answered {{}} with {text}", check, log_text
-            )
-        elif kind == "probe":
-            said = f"answered {{}} with {text}, as servers do when a client probes for a feature"
-            yield _finding(totals, "rpc-rejected", "info", said, "None, unless the mount failed.")
-        elif kind == "error":
-            check = RDMA_ERROR_CHECKS.get(status, OTHER_REJECTION[1])
-            said = f"answered {{}} with RDMA_ERROR {text}"
-            yield _finding(totals, "rdma-error", "error", said, check, "Input/output error")
-        else:
-            side = totals.connection.role(totals.problem.side)
-            check = VIOLATION_CHECKS.get(kind, VIOLATION_CHECK.format(side=side))
-            yield _finding(
-                totals,
-                "protocol-violation",
-                "warning",
-                f"broke the protocol in {{}}: {text}",
-                check,
+        for problem, connection, call in totals.first:
+            family = problem.kind.partition(" ")[0]
+            yield Occurrence(
+                CODES.get(family, "protocol-violation"),
+                *between(connection),
+                problem.time_ns,
+                problem.time_ns,
+                [call.call_frame, problem.frame] if call else [problem.frame],
+                (problem, connection, call, totals),
+                _describe,
+                f"{problem.kind} by the {connection.role(problem.side)}",
+                minor=family == "probe",
             )
 
 
-def _finding(
-    totals: ProblemTotals,
-    code: str,
-    severity: Severity,
-    said: str,
-    check: str,
-    log_text: str | None = None,
-) -> Finding:
-    """`said` has a {} where the call is named."""
-    problem, connection, call, tally = totals.problem, totals.connection, totals.call, totals.tally
-    side: Side = "client" if problem.side == connection.client_side else "server"
-    host, what = labels.host(connection.ends[problem.side]), "a message"
-    frames = set(tally.frames)
-    if call is not None:
-        what = f"{call.operation or 'a call'} (XID {labels.identifier(call)})"
-        frames |= {call.call_frame or problem.frame}
-    again = f", {tally.count:,} times in all" if tally.count > 1 else ""
+def _describe(group: Group[Case]) -> Finding:
+    problem, connection, call, totals = group.items[0]
+    family, _, status = problem.kind.partition(" ")
+    what = f"{call.operation or 'call'} (XID {labels.identifier(call)})" if call else "message"
+    # Only the first few are kept, and the rest are taken to belong with the last of those.
+    beyond = totals.count - len(totals.first) if group.items[-1][0] is totals.first[-1][0] else 0
+    count = len(group.items) + beyond
+    same_call = (
+        not beyond and len({each.id if each else None for _, _, each, _ in group.items}) == 1
+    )
+    what = f"one {what}" if same_call else f"{count:,} calls, the first a {what},"
+    again = f" {times(count)}" if same_call and count > 1 else ""
+    severity: Severity = "error"
+    log_text: str | None = None
+    if family == "rejected":
+        log_text, check = REJECTIONS.get(status, OTHER_REJECTION)
+        said = f"answered {what} with {problem.text}{again}"
+    elif family == "probe":
+        severity, check = "info", "None, unless the mount failed."
+        said = f"answered {what} with {problem.text}, as servers do when probed for a feature"
+    elif family == "error":
+        log_text, check = "Input/output error", RDMA_ERROR_CHECKS.get(status, OTHER_REJECTION[1])
+        said = f"answered {what} with RDMA_ERROR {problem.text}{again}"
+    else:
+        severity = "warning"
+        check = VIOLATION_CHECKS.get(
+            family, VIOLATION_CHECK.format(side=connection.role(problem.side))
+        )
+        said = f"broke the protocol in {what}{again}: {problem.text}"
+    if same_call and group.led_to("reconnect-loop"):
+        said += "; that XID caused each reconnect"
     return Finding(
-        code,
+        group.occurrences[0].code,
         severity,
-        labels.hosts(connection),
-        f"The {side} {host} {said.replace('{}', what, 1)}{again}.",
-        side,
+        "",
+        f"The {who(connection, problem.side)} {said}.",
+        side_of(connection, problem.side),
         check,
-        "likely" if problem.kind == "credits" else "certain",
+        "likely" if family == "credits" else "certain",
         log_text,
-        tally.count,
-        tally.start_ns,
-        frames=tuple(sorted(frames)),
-        details={"kind": problem.kind},
+        count,
     )

@@ -2,6 +2,10 @@
 
 from typing import Final
 
+from rdmatop.model.health import Credits, Episode, Signals
+from rdmatop.model.latency import Timings
+from rdmatop.model.message import Message
+
 CONNECTING: Final = "connecting"
 ESTABLISHED: Final = "established"
 REFUSED: Final = "refused"
@@ -39,6 +43,13 @@ class Endpoint:
         self.rnr_naks = 0
         self.cnps = 0
         self.resends = 0
+        self.last_ns = 0
+        self.mtu = 0  # the payload of its First and Middle packets
+        self.dscp = -1  # of its requests and data
+        self.priority = -1
+        self.marked = Signals()  # ECN marks on its packets
+        self.notified = Signals()  # CNPs sent to it
+        self.retry_count = -1
 
     def absorb(self, other: "Endpoint") -> None:
         self.packets += other.packets
@@ -63,18 +74,9 @@ class Step:
         self.frame = frame
         self.time_ns = time_ns
         self.detail = detail
-
-
-class Episode:
-    """A stretch in which one side went back and sent packets again."""
-
-    def __init__(self, cause: str, side: int, psn: int, start_ns: int) -> None:
-        self.cause = cause  # nak, rnr, read or timeout
-        self.side = side  # the requester
-        self.psn = psn
-        self.start_ns = start_ns
-        self.end_ns = start_ns
-        self.rounds = 0
+        self.code = -1  # a REJ's reason, a NAK's code or a Terminate's control bytes
+        self.data = b""  # a REJ's private data
+        self.message: Message | None = None  # the one that a NAK refuses
 
 
 class Connection:
@@ -90,12 +92,19 @@ class Connection:
         self.confirmed = False  # but a host's kernel named its two ends
         self.encrypted = False
         self.service_id = -1
-        self.mtu = 0
+        self.mtu = 0  # as last seen, or else as agreed
+        self.agreed_mtu = 0
         self.first_frame = 0
         self.start_ns = 0
         self.last_ns = 0
         self.steps: list[Step] = []
         self.episodes: list[Episode] = []
+        self.forgotten_episodes = 0
+        self.forgotten_ns = 0
+        self.credits = Credits()
+        self.timings = Timings()
+        self.stranded = 0  # calls that it ended without answering
+        self.problem_ns = -1  # when a call on it last broke a rule or was rejected
         self.calls = 0
         self.errors = 0
         self.holes = 0  # places where packets are missing, whoever lost them
@@ -107,6 +116,9 @@ class Connection:
 
     def server(self) -> Endpoint:
         return self.ends[1 - self.client_side]
+
+    def hosts(self) -> frozenset[int]:
+        return frozenset([self.ends[0].host(), self.ends[1].host()])
 
     def role(self, side: int) -> str:
         return "client" if side == self.client_side else "server"
@@ -128,14 +140,17 @@ class Connection:
         end = self.ends[side]
         end.packets += 1
         end.bytes += size
-        self.last_ns = time_ns
+        self.last_ns = end.last_ns = time_ns
 
     def add_episode(self, episode: Episode) -> None:
         self.episodes.append(episode)
         if len(self.episodes) > MAX_EPISODES:
-            del self.episodes[0]
+            oldest = self.episodes.pop(0)
+            self.forgotten_episodes += 1
+            self.forgotten_ns += oldest.end_ns - oldest.start_ns
 
-    def note(self, name: str, side: int, frame: int, time_ns: int, detail: str = "") -> None:
+    def note(self, name: str, side: int, frame: int, time_ns: int, detail: str = "") -> Step:
         if len(self.steps) >= MAX_STEPS:
             del self.steps[MAX_STEPS // 2]  # the first and the last tell the story
         self.steps.append(Step(name, side, frame, time_ns, detail))
+        return self.steps[-1]

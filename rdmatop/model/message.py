@@ -37,8 +37,10 @@ class Message:
         self.key = -1  # the R_Key or STag
         self.address = 0
         self.invalidates = -1
+        self.faulty = False  # it breaks a rule of the upper protocol
         self.ended = False
-        self.delivered = False  # the peer acknowledged it
+        self.delivered = False  # the transport is done with it
+        self.acknowledged = False  # by an InfiniBand ACK
         self.payload: Payload | None = None  # a session sets this to keep a transfer's bytes
         self.call: Call | None = None  # until the call is finished
         self.serial = -1  # of the call

@@ -3,15 +3,18 @@
 from dataclasses import asdict
 
 from rdmatop.engine.facts import Facts, OperationTotals
-from rdmatop.engine.latency import Latencies
+from rdmatop.findings.unanswered import Waiting, unanswered
 from rdmatop.model import labels
 from rdmatop.model.call import Call, Chunk
 from rdmatop.model.connection import Connection
 from rdmatop.model.finding import Finding
+from rdmatop.model.health import Credits
 from rdmatop.model.host import increases
+from rdmatop.model.latency import Latencies, Timings
 from rdmatop.model.message import ATOMIC, READ, SEND, WRITE
 
 SCHEMA = 1
+MAX_UNANSWERED = 1000
 Record = dict[str, object]
 
 
@@ -85,6 +88,7 @@ def document(facts: Facts, findings: list[Finding], error: str) -> Record:
         },
         "connections": [_connection_record(each) for each in facts.connections.values()],
         "operations": [_operation_record(each) for each in facts.operations.values()],
+        "unanswered": [_unanswered_record(each) for each in unanswered(facts)[:MAX_UNANSWERED]],
         "neighbours": [],
         "ports": _port_records(facts),
         "findings": [_finding_record(finding) for finding in findings],
@@ -127,6 +131,9 @@ def _connection_record(connection: Connection) -> Record:
         "rnr_naks": client.rnr_naks + server.rnr_naks,
         "cnps": client.cnps + server.cnps,
         "gaps": connection.gaps,
+        "ecn_marks": client.marked.count + server.marked.count,
+        "credits": _credits_record(connection.credits),
+        **_timings_record(connection.timings),
     }
 
 
@@ -137,8 +144,32 @@ def _operation_record(totals: OperationTotals) -> Record:
         "count": totals.count,
         "errors": totals.errors,
         "data_bytes": totals.data_bytes,
-        "latency_ns": _latency_record(totals.latencies),
+        **_timings_record(totals.timings),
     }
+
+
+def _timings_record(timings: Timings) -> Record:
+    phases = {name: _latency_record(each) for name, each in timings.phases().items()}
+    answered = timings.latency.count
+    return {
+        "latency_ns": _latency_record(timings.latency),
+        "phases_ns": phases if answered else None,
+    }
+
+
+def _credits_record(credits: Credits) -> Record | None:
+    if not credits.samples:
+        return None
+    samples = [
+        {"time_ns": time_ns, "outstanding": outstanding, "granted": _known(granted)}
+        for time_ns, outstanding, granted in credits.samples
+    ]
+    asked, granted = _known(credits.asked), _known(credits.granted)
+    return {"asked": asked, "granted": granted, "peak": credits.peak, "samples": samples}
+
+
+def _unanswered_record(waiting: Waiting) -> Record:
+    return call_record(waiting.call) | {"stage": waiting.stage, "waited_ns": waiting.waited_ns}
 
 
 def _latency_record(latencies: Latencies) -> Record | None:

@@ -9,6 +9,7 @@ from rdmatop.model.screen import Column, Row
 from rdmatop.model.units import plural, size
 from rdmatop.views.detail.call import arrow
 from rdmatop.views.detail.packet import private_data_nodes
+from rdmatop.views.detail.timings import credits_node, timings_node
 from rdmatop.views.pane import DASH, GONE, Pane, known
 
 
@@ -80,6 +81,10 @@ class ConnectionsPane(Pane):
         nodes.append(Node(", ".join(facts)))
         nodes += [Node(text, role="muted") for text in _caveats(connection)]
         nodes += [_end("Client", connection.client()), _end("Server", connection.server())]
+        if connection.timings.latency.count:
+            nodes.append(timings_node("Time", connection.timings))
+        if connection.credits.samples:
+            nodes.append(credits_node(connection.credits))
         return [*nodes, *self._probes(connection), self._events(connection)]
 
     def frame(self, key: str) -> int:
@@ -162,6 +167,9 @@ def _end(role: str, end: Endpoint) -> Node:
             + (f": {sent}" if sent else "")
         )
     ]
+    if end.dscp > 0 or end.priority >= 0 or end.marked.count:
+        tag = f", VLAN priority {end.priority}" if end.priority >= 0 else ""
+        lines.append(Node(f"DSCP {end.dscp}{tag}, {plural(end.marked.count, 'ECN mark')}"))
     if end.owner:
         lines.append(Node(f"owner: {end.owner}"))
     text = f"{role}  {labels.host_and_port(end)}"

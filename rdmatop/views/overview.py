@@ -3,30 +3,37 @@
 from collections import Counter
 
 from rdmatop.engine.facts import OperationTotals
-from rdmatop.model import labels
+from rdmatop.findings.unanswered import unanswered
 from rdmatop.model.call import ANSWERED
 from rdmatop.model.finding import Finding
+from rdmatop.model.latency import Timings
 from rdmatop.model.layout import column_widths, table_line
 from rdmatop.model.node import Node
 from rdmatop.model.screen import Column
 from rdmatop.model.units import duration, plural, size
 from rdmatop.views.connections import ConnectionsPane
+from rdmatop.views.detail.call import title
+from rdmatop.views.detail.timings import timings_node
 from rdmatop.views.findings import explanation, finding_key, headline
 from rdmatop.views.pane import DASH, Pane, Scene
 from rdmatop.views.ports import PortsPane
 
 SHOWN_ROWS = 20
+STUCK_NS = 1_000_000_000
 SHOWN_FRAMES = 8
 SHOWN_TRAFFIC = 8
 OPERATION_COLUMNS = (
-    Column("Protocol", 12, "", 3),
-    Column("Operation", 14, "", stretch=True),
+    Column("Protocol", 8, "", 7),
+    Column("Operation", 12, "", stretch=True),
     Column("Calls", 7, "", right=True),
     Column("Errors", 6, "", 2, right=True),
     Column("Data", 8, "", 4, right=True),
     Column("p50", 7, "", 1, right=True),
     Column("p99", 7, "", 5, right=True),
     Column("Max", 7, "", 1, right=True),
+    Column("Xfer", 4, "", 6, right=True),
+    Column("Srv", 4, "", 2, right=True),
+    Column("Recov", 5, "", 6, right=True),
 )
 WIDEST_TABLE = 160
 
@@ -42,8 +49,9 @@ def overview(scene: Scene, width: int) -> list[Node]:
         _finding(finding, scene) for finding in scene.findings if not finding.at_least("warning")
     ]
     nodes.append(_capture(scene))
+    nodes += _unanswered(scene)
     if facts.operations:
-        nodes.append(_operations(list(facts.operations.values()), width))
+        nodes.append(_operations(list(facts.operations.values()), width, scene.history is not None))
     busiest = sorted(facts.connections.values(), key=lambda c: -c.ends[0].bytes - c.ends[1].bytes)
     nodes += _table(ConnectionsPane(scene), [str(each.id) for each in busiest], width)
     ports = PortsPane(scene)
@@ -93,7 +101,7 @@ def _capture(scene: Scene) -> Node:
     )
 
 
-def _operations(operations: list[OperationTotals], width: int) -> Node:
+def _operations(operations: list[OperationTotals], width: int, folds: bool) -> Node:
     widths = column_widths(OPERATION_COLUMNS, width)
     lines = [
         Node(
@@ -101,18 +109,42 @@ def _operations(operations: list[OperationTotals], width: int) -> Node:
             role="muted",
         )
     ]
-    for totals in sorted(operations, key=lambda each: -each.latencies.total):
-        latencies = [totals.latencies.percentile(percent) for percent in (50, 99, 100)]
+    for totals in sorted(operations, key=lambda each: -each.timings.latency.total):
+        latencies = [totals.timings.latency.percentile(percent) for percent in (50, 99, 100)]
         cells = [
-            labels.PROTOCOL_NAMES.get(totals.protocol, totals.protocol),
+            totals.protocol.removeprefix("nfs-"),
             totals.operation or "(unknown)",
             str(totals.count),
             str(totals.errors),
             size(totals.data_bytes) if totals.data_bytes else DASH,
             *(DASH if latency is None else duration(latency) for latency in latencies),
+            *_shares(totals.timings),
         ]
-        lines.append(Node(table_line(cells, OPERATION_COLUMNS, widths)))
+        detail = (
+            [timings_node("", totals.timings)] if folds and totals.timings.latency.count else []
+        )
+        lines.append(Node(table_line(cells, OPERATION_COLUMNS, widths), detail))
     return Node("Operations, by total time", lines, role="heading", expanded=True)
+
+
+def _shares(timings: Timings) -> list[str]:
+    total = timings.latency.total
+    return [f"{each.total / total:.0%}" if total else DASH for each in timings.phases().values()]
+
+
+def _unanswered(scene: Scene) -> list[Node]:
+    """While packets still come, a call that was only just sent is not worth listing."""
+    stuck = [w for w in unanswered(scene.facts) if w.waited_ns >= STUCK_NS or not scene.running]
+    lines = [
+        Node(
+            f"#{each.call.call_frame:<6} {title(each.call)}: {each.stage}",
+            aside=duration(each.waited_ns),
+            link=("Calls", str(each.call.serial)),
+        )
+        for each in stuck[:SHOWN_ROWS]
+    ]
+    heading = f"Unanswered calls ({len(stuck):,})"
+    return [Node(heading, lines, role="heading", expanded=True)] if stuck else []
 
 
 def _table(pane: Pane, keys: list[str], width: int) -> list[Node]:

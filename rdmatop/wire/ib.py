@@ -159,6 +159,7 @@ def decode_roce_v1(packet: Packet, at: i64) -> None:
         return
     packet.enter("GRH", at)
     packet.fabric = ROCE_V1
+    packet.traffic_class = be16(packet.data, at) >> 4 & 0xFC
     packet.source = from_gid(packet.data, at + 8)
     packet.destination = from_gid(packet.data, at + 24)
     packet.wire_end = at + GRH_BYTES + be16(packet.data, at + 4)

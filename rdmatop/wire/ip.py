@@ -49,6 +49,7 @@ def decode_ipv4(packet: Packet, at: i64) -> i64:
     total = be16(data, at + 2)
     if total:  # segmentation offload leaves it zero
         _limit(packet, at + total)
+    packet.traffic_class = data[at + 1]
     packet.ident = be16(data, at + 4)
     packet.protocol = data[at + 9]
     packet.source = be32(data, at + 12)
@@ -68,6 +69,7 @@ def decode_ipv6(packet: Packet, at: i64) -> i64:
     length = be16(data, at + 4)
     if length:  # a jumbogram's is zero
         _limit(packet, at + 40 + length)
+    packet.traffic_class = be16(data, at) >> 4 & 0xFF
     packet.ident = 0
     packet.source = from_gid(data, at + 8)
     packet.destination = from_gid(data, at + 24)

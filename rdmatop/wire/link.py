@@ -4,6 +4,7 @@ from typing import Final
 
 from mypy_extensions import i64
 
+from rdmatop.wire.dcb import ETHERTYPE_LLDP, ETHERTYPE_MAC_CONTROL
 from rdmatop.wire.ib import decode_lrh, decode_roce_v1
 from rdmatop.wire.ip import (
     DONE,
@@ -15,7 +16,7 @@ from rdmatop.wire.ip import (
     ethertype_of_ip,
 )
 from rdmatop.wire.octets import be16
-from rdmatop.wire.packet import ARP, OTHER, Packet
+from rdmatop.wire.packet import ARP, CONTROL, OTHER, Packet
 
 LINKTYPE_ETHERNET: Final = 1
 LINKTYPE_SLL: Final = 113
@@ -37,7 +38,7 @@ ETHERTYPE_QINQ: Final = 0x88A8
 ETHERTYPE_OLD_QINQ: Final = 0x9100
 ETHERTYPE_ROCE_V1: Final = 0x8915
 OTHER_ETHERTYPES: Final = {
-    0x8808: "pause", 0x8809: "LACP", 0x8847: "MPLS", 0x888E: "802.1X", 0x88CC: "LLDP",
+    0x8809: "LACP", 0x8847: "MPLS", 0x888E: "802.1X",
     0x88E5: "MACsec", 0x88F7: "PTP", 0x8906: "FCoE",
 }  # fmt: skip
 
@@ -53,7 +54,8 @@ MAX_LAYERS: Final = 24
 def decode(packet: Packet, link_type: i64, at: i64, end: i64, wire_length: i64) -> None:
     """Decode `packet.data[at:end]`. Any bytes at all are safe to pass."""
     packet.kind = OTHER
-    packet.ident = 0
+    packet.ident = packet.traffic_class = 0
+    packet.priority = -1
     packet.size = wire_length if wire_length > end - at else end - at
     packet.at = at
     packet.end = end
@@ -67,6 +69,7 @@ def decode(packet: Packet, link_type: i64, at: i64, end: i64, wire_length: i64) 
 def decode_layers(packet: Packet, ethertype: i64) -> None:
     data = packet.data
     layers: i64 = 0
+    ethernet: i64 = -1
     while ethertype != DONE:
         at = packet.at
         layers += 1
@@ -74,6 +77,7 @@ def decode_layers(packet: Packet, ethertype: i64) -> None:
             packet.label = "tunnels nested too deeply"
             return
         if ethertype == ETHERTYPE_ETHERNET:
+            ethernet, packet.priority = at, -1
             ethertype = _typed_header(packet, "Ethernet", at, 14, 12)
         elif ethertype == ETHERTYPE_IPV4:
             ethertype = decode_ipv4(packet, at)
@@ -81,6 +85,14 @@ def decode_layers(packet: Packet, ethertype: i64) -> None:
             ethertype = decode_ipv6(packet, at)
         elif ethertype in (ETHERTYPE_VLAN, ETHERTYPE_QINQ, ETHERTYPE_OLD_QINQ):
             ethertype = _typed_header(packet, "VLAN", at, 4, 2)
+            if ethertype != DONE:
+                packet.priority = data[at] >> 5
+        elif ethertype == ETHERTYPE_MAC_CONTROL or ethertype == ETHERTYPE_LLDP:
+            packet.kind, packet.protocol, packet.header = CONTROL, ethertype, at
+            packet.label = "LLDP" if ethertype == ETHERTYPE_LLDP else "pause"
+            sender = data[ethernet + 6 : ethernet + 12] if ethernet >= 0 else b""
+            packet.source, packet.destination = int.from_bytes(sender, "big"), 0
+            return
         elif ethertype == ETHERTYPE_ROCE_V1:
             decode_roce_v1(packet, at)
             return

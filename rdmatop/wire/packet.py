@@ -12,6 +12,7 @@ UDP: Final = 3
 FRAGMENT: Final = 4
 ARP: Final = 5
 ICMP: Final = 6
+CONTROL: Final = 7  # pause or LLDP; `protocol` is the EtherType and `source` the MAC address
 
 
 class Packet:
@@ -27,6 +28,8 @@ class Packet:
         self.destination = 0
         self.ident: i64 = 0  # IP identification
         self.protocol: i64 = 0  # IP protocol
+        self.traffic_class: i64 = 0  # DSCP and ECN
+        self.priority: i64 = -1  # of the innermost VLAN tag
         self.header: i64 = 0  # where the innermost header starts
         self.at: i64 = 0  # where its payload starts
         self.end: i64 = 0  # where the captured payload ends
@@ -63,6 +66,7 @@ class Packet:
         other.kind, other.fabric = self.kind, self.fabric
         other.source, other.destination = self.source, self.destination
         other.ident, other.protocol = self.ident, self.protocol
+        other.traffic_class, other.priority = self.traffic_class, self.priority
         other.opcode, other.qpn, other.psn = self.opcode, self.qpn, self.psn
         other.source_port, other.destination_port = self.source_port, self.destination_port
         other.sequence, other.acknowledged = self.sequence, self.acknowledged

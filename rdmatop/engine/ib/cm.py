@@ -52,12 +52,13 @@ class ConnectionManager:
             link.drain(0, True)
         connection.count(side, packet.size, packet.time_ns)
         detail = cm.reject_reason(message.reason) if message.reason >= 0 else ""
-        connection.note(cm.NAMES[attribute], side, packet.frame, packet.time_ns, detail)
+        step = connection.note(cm.NAMES[attribute], side, packet.frame, packet.time_ns, detail)
         if attribute == cm.REQ or attribute == cm.REP:
             self._introduce(link, side, message, packet)
         elif attribute == cm.RTU and connection.state == CONNECTING:
             connection.state = ESTABLISHED
         elif attribute == cm.REJ:
+            step.code, step.data = message.reason, message.private_data
             # A requester that gives up waiting sends its own REJ.
             connection.state = FAILED if message.reason == cm.REJECT_TIMEOUT else REFUSED
             link.close()
@@ -142,7 +143,8 @@ def _superseded(link: Link, request: CmMessage) -> bool:
 def _describe(connection: Connection, request: CmMessage, routed: bool) -> None:
     client, server = connection.ends
     connection.service_id, connection.transport = request.service_id, request.transport
-    connection.mtu = request.mtu
+    connection.mtu = connection.agreed_mtu = request.mtu
+    client.retry_count = server.retry_count = request.retry_count
     client.ip, client.port = request.source_ip, request.source_port
     server.ip, server.port = request.destination_ip, request.port
     # A port may own several LIDs, and the data need not use those that the CM did.

@@ -11,6 +11,7 @@ from rdmatop.engine.channel import Channel
 from rdmatop.engine.ib.holes import Holes
 from rdmatop.engine.ib.recovery import Recovery
 from rdmatop.engine.timers import elapsed
+from rdmatop.model.health import AFTER, BEFORE, NAK, READ_AGAIN, RNR, TIMEOUT
 from rdmatop.model.message import ATOMIC, READ, SEND, WRITE, Message
 from rdmatop.wire import ib
 from rdmatop.wire.octets import be32, be64
@@ -39,7 +40,7 @@ class Flow:
         self.next: i64 = 0
         self.acknowledged: i64 = 0  # everything below this was received
         self.unacknowledged: list[Message] = []
-        self.recovery = Recovery(self.ledger.facts, self.connection, side)
+        self.recovery = Recovery(self.ledger, self.connection, side)
         self._current: Message | None = None  # a Send or Write with more packets to come
         self._reads: list[Message] = []
         self._unsized: Message | None = None  # the last request, if a Read before the MTU is known
@@ -138,6 +139,7 @@ class Flow:
         if before <= self.acknowledged:
             return
         self.acknowledged = before
+        self.recovery.confirm(before)
         if before > self.next:
             if not self.follows(before):
                 self._holes.add(self.next, before, packet.frame, packet.time_ns)
@@ -156,17 +158,11 @@ class Flow:
             if last < 0 and message is self._current:
                 break
             del waiting[0]
+            message.acknowledged = True
             if message.kind == READ and message.next_psn <= last:
                 self._response_holes.add(message.next_psn, last + 1, packet.frame, packet.time_ns)
                 message.next_psn = last + 1
             self.channel.delivered(message)
-
-    def link_acknowledgement(self, psn: i64, packet: Packet) -> None:
-        for message in reversed(self.unacknowledged):
-            if message.sequence <= psn:
-                if psn < max(message.next_psn, message.last_psn + 1):
-                    self.ledger.link(packet.frame, message)
-                return
 
     def expire(self, now_ns: int) -> bool:
         """Stop waiting for what should have come by now; return whether anything still waits."""
@@ -214,7 +210,7 @@ class Flow:
         elif missing and (early or psn < self.acknowledged) and recovery.episode is None:
             self.ledger.facts.reordered.add(packet.frame, packet.time_ns)
         else:
-            recovery.rewind("read" if action == ib.READ_REQUEST else "timeout", psn, packet)
+            self._go_back(packet, psn, message if action == ib.READ_REQUEST else None, missing)
             recovery.resent(recovery.requests, psn, packet)
         if not ib.PLACES[packet.opcode] & ib.FIRST:
             if message is not None and _continues(message, action, psn):
@@ -228,6 +224,36 @@ class Flow:
             self.ledger.extend(message, packet.frame, packet.time_ns)
         elif missing and not (early and self.acknowledged > self.first):
             self._begin(packet, action, psn, index)
+
+    def _go_back(self, packet: Packet, psn: i64, read: Message | None, missing: bool) -> None:
+        """The requester went back without being told to."""
+        episode = self.recovery.rewind(TIMEOUT if read is None else READ_AGAIN, psn, packet)
+        if episode.rounds > 1 or episode.where:
+            return
+        if read is None:
+            # An ACK that the capture holds, and the requester never got, was lost further on.
+            episode.where = BEFORE if missing else AFTER if psn < self.acknowledged else ""
+            return
+        if psn < read.next_psn and not self._response_holes.holds(psn):
+            episode.where = AFTER
+        elif psn < read.next_psn or psn > read.sequence:
+            episode.where = BEFORE
+        rest = read.length - (psn - read.sequence) * self.connection.mtu
+        episode.size = max(episode.size, min(rest, self.connection.mtu))
+
+    def refuse(self, psn: i64, packet: Packet, wait_us: int) -> None:
+        """A sequence NAK, or with a wait an RNR NAK, tells the requester to go back."""
+        episode = self.recovery.rewind(RNR if wait_us else NAK, psn, packet)
+        if wait_us:
+            episode.cause, episode.wait_us = RNR, wait_us
+        elif episode.rounds == 1 and not episode.where:
+            episode.where = BEFORE if psn >= self.next or self._holes.holds(psn) else AFTER
+
+    def message_at(self, psn: i64) -> Message | None:
+        for message in reversed(self.unacknowledged):
+            if message.sequence <= psn:
+                return message if psn < max(message.next_psn, message.last_psn + 1) else None
+        return None
 
     def _begin(self, packet: Packet, action: i64, psn: i64, index: int) -> Message:
         message = Message(_KINDS[action], self.side, psn, packet.frame, packet.time_ns)
@@ -303,7 +329,7 @@ class Flow:
         size = packet.wire_end - packet.at
         place: i64 = ib.PLACES[packet.opcode]
         if not place & ib.LAST:
-            self.connection.mtu = size
+            self.connection.mtu = self.connection.ends[packet.side].mtu = size
         offset = (psn - message.sequence) * self.connection.mtu
         message.seen += size
         if psn >= message.next_psn:

@@ -31,6 +31,9 @@ class Holes:
         if len(self.holes) > MAX_HOLES:
             del self.holes[0]
 
+    def holds(self, psn: int) -> bool:
+        return any(hole.start <= psn < hole.end for hole in self.holes)
+
     def fill(self, psn: int) -> bool:
         """Whether `psn` was missing."""
         return self.remove(psn, psn + 1)

@@ -15,6 +15,7 @@ from rdmatop.wire.packet import Packet
 
 # How long one direction waits for its mate before it is followed alone.
 COURTING_PACKETS: Final = 256
+ECN_MARKED: Final = 3
 
 
 class Link(Holdback):
@@ -88,9 +89,13 @@ class Link(Holdback):
         if packet.promoted:
             self.ledger.facts.reordered.add(packet.frame, packet.time_ns)
         connection.count(packet.side, packet.size, packet.time_ns)
+        if ib.INVALID < action < ib.ACKNOWLEDGE:  # ACKs and CNPs may have a class of their own
+            self._classify(packet)
         if action == ib.INVALID:
             if packet.opcode == ib.CNP or packet.opcode == ib.CNP_INFINIBAND:
                 connection.ends[packet.side].cnps += 1
+                sender = connection.ends[1 - packet.side]
+                sender.notified.add(packet.frame, packet.time_ns, sender.bytes, connection.start_ns)
         elif action < ib.READ_RESPONSE:
             if flow.announced and connection.state == CONNECTING:
                 connection.state = ESTABLISHED  # data may overtake the RTU
@@ -129,6 +134,12 @@ class Link(Holdback):
             self.connection.client_side = 1 - packet.side
         self.ledger.list_connection(self.connection, packet.frame, packet.time_ns)
 
+    def _classify(self, packet: Packet) -> None:
+        end = self.connection.ends[packet.side]
+        end.dscp, end.priority = packet.traffic_class >> 2, packet.priority
+        if packet.traffic_class & ECN_MARKED == ECN_MARKED:
+            end.marked.add(packet.frame, packet.time_ns, end.bytes, self.connection.start_ns)
+
     def _flow(self, packet: Packet) -> Flow:
         response = ib.ACTIONS[packet.opcode] >= ib.READ_RESPONSE
         return self.flows[1 - packet.side if response else packet.side]
@@ -142,7 +153,7 @@ class Link(Holdback):
 
     def _resend_expected(self, flow: Flow, packet: Packet, action: i64) -> bool:
         if action == ib.INVALID or not flow.started:
-            return False
+            return action == ib.INVALID  # one CNP is exactly like the next
         recovery, psn = flow.recovery, flow.unwrap(packet.psn)
         if action == ib.ACKNOWLEDGE:  # the same answer to a request that was sent again
             return recovery.unanswered
@@ -158,8 +169,10 @@ class Link(Holdback):
         psn = flow.unwrap(packet.psn)
         flow.recovery.unanswered = False
         known = flow.started and self._answerable(flow, psn)
-        if known and self.ledger.wants_detail:
-            flow.link_acknowledgement(psn, packet)
+        wanted = known and (self.ledger.wants_detail or kind != ib.ACK)
+        message = flow.message_at(psn) if wanted else None
+        if message is not None and self.ledger.wants_detail:
+            self.ledger.link(packet.frame, message)
         if kind == ib.ACK:
             end.acks += 1
             if known:
@@ -172,10 +185,13 @@ class Link(Holdback):
         else:
             end.naks += 1
         if kind == ib.NAK and syndrome & 0x1F:
-            connection.note("NAK", packet.side, packet.frame, packet.time_ns, ib.nak_name(syndrome))
+            step = connection.note(
+                "NAK", packet.side, packet.frame, packet.time_ns, ib.nak_name(syndrome)
+            )
+            step.code, step.message = syndrome & 0x1F, message
             connection.state = FAILED
         elif known:
-            flow.recovery.rewind("rnr" if kind == ib.RNR_NAK else "nak", psn, packet)
+            flow.refuse(psn, packet, ib.RNR_WAITS_US[syndrome & 0x1F] if kind == ib.RNR_NAK else 0)
 
 
 def _syndrome(packet: Packet) -> i64:

@@ -4,12 +4,16 @@ from typing import Final
 
 from mypy_extensions import i64
 
-from rdmatop.engine.facts import Facts
-from rdmatop.model.connection import Connection, Episode
+from rdmatop.engine.ledger import Ledger
+from rdmatop.model.connection import Connection
+from rdmatop.model.health import READ_AGAIN, Episode
 from rdmatop.wire.packet import Packet
 
 NOWHERE: Final = 1 << 60
 MAX_UNMATCHED: Final = 4096
+MAX_SKIPPED: Final = 64
+LARGE_BYTES: Final = 1024
+MAX_SIBLINGS_SEARCHED: Final = 1000
 
 
 class Round:
@@ -18,15 +22,23 @@ class Round:
     def __init__(self) -> None:
         self.next: i64 = NOWHERE
         self.awaited = False  # asked for, but not yet begun
-        self.unmatched: dict[int, tuple[int, int]] = {}  # PSN: its frame and time
+        self.skipped: list[tuple[int, int]] = []  # the PSNs that the latest pass lacks
+        self.first_large: i64 = NOWHERE  # the first PSN with a large payload
+        self.unmatched: dict[int, int] = {}  # PSN: its frame
 
     def expects(self, psn: i64) -> bool:
         return psn == self.next if self.awaited else psn >= self.next
 
+    def lacks(self, psn: i64) -> bool:
+        """Whether a pass that should have repeated `psn` did not. Its first sending is no guide."""
+        return any(start <= psn < end for start, end in self.skipped)
+
 
 class Recovery:
-    def __init__(self, facts: Facts, connection: Connection, side: int) -> None:
-        self._facts = facts
+    def __init__(self, ledger: Ledger, connection: Connection, side: int) -> None:
+        self._facts = ledger.facts
+        self._trail = ledger.trail
+        self._key = ledger.trail.new_flow()
         self._connection = connection
         self._side = side
         self.requests = Round()
@@ -38,38 +50,94 @@ class Recovery:
     def advance(self, kind: Round, psn: i64, packet: Packet) -> None:
         """A PSN is seen for the first time, in order."""
         self._progress_ns = packet.time_ns
+        size = packet.wire_end - packet.at
+        self._trail.record(self._key + psn, packet.frame, size)
+        if size >= LARGE_BYTES and psn < kind.first_large:
+            kind.first_large = psn
+        episode = self.episode
+        if episode is not None and kind is self.requests and not kind.awaited:
+            episode.moved_on = True
         if kind.next != NOWHERE and (not kind.awaited or psn == kind.next):
             kind.next, kind.awaited = NOWHERE, False
         if packet.unmatched:
             self._note_unmatched(kind, psn, packet)
 
-    def rewind(self, cause: str, psn: i64, packet: Packet) -> None:
+    def confirm(self, before: i64) -> None:
+        """The responder has newly acknowledged everything below `before`."""
         episode = self.episode
+        if episode is not None and before > episode.psn and episode.cause != READ_AGAIN:
+            episode.acknowledged = True
+
+    def rewind(self, cause: str, psn: i64, packet: Packet) -> Episode:
+        episode = self.episode
+        peer = self._connection.ends[1 - self._side]
         if episode is None or episode.psn != psn:
-            start_ns = self._progress_ns or packet.time_ns
-            if episode is not None:
-                start_ns = max(start_ns, episode.end_ns)
-            episode = self.episode = Episode(cause, self._side, psn, start_ns)
-            self._connection.add_episode(episode)
-        episode.rounds += 1
-        episode.end_ns = packet.time_ns
+            episode = self._begin(cause, psn, packet)
+            episode.peer_packets, episode.peer_naks = peer.packets, peer.naks
+        else:
+            episode.peer_heard = peer.packets > episode.peer_packets
+            episode.peer_objected = peer.naks > episode.peer_naks
+            episode.siblings_heard = episode.siblings_heard or self._siblings_heard(episode)
+        episode.begin_round(packet.frame, packet.time_ns)
         self.requests.next = self.responses.next = psn
+        self.requests.skipped, self.responses.skipped = [], []
         self.requests.awaited = True
-        self.responses.awaited = cause == "read"
+        self.responses.awaited = cause == READ_AGAIN
+        return episode
 
     def resent(self, kind: Round, psn: i64, packet: Packet) -> None:
         self._connection.ends[packet.side].resends += 1
+        if psn > kind.next and len(kind.skipped) < MAX_SKIPPED:
+            kind.skipped.append((kind.next, psn))
+        if packet.wire_end > packet.at:  # a repeated Read request shares its response's PSN
+            self._trail.record(self._key + psn, packet.frame, packet.wire_end - packet.at)
         kind.next, kind.awaited = psn + 1, False
         self.unanswered = True
-        if self.episode is not None:
-            self.episode.end_ns = packet.time_ns
+        episode = self.episode
+        if episode is not None:
+            episode.end_ns = packet.time_ns
+            if psn == episode.psn:
+                episode.size = max(episode.size, packet.wire_end - packet.at)
         if kind.unmatched and psn in kind.unmatched:
-            frame, time_ns = kind.unmatched.pop(psn)
-            self._facts.lost_between.add(frame, time_ns)
+            frame = kind.unmatched.pop(psn)
+            if frame in self._facts.origins:
+                self._facts.lost_between[frame] = self._connection.hosts()
         if packet.unmatched:
             self._note_unmatched(kind, psn, packet)
 
+    def _begin(self, cause: str, psn: i64, packet: Packet) -> Episode:
+        start_ns: int = self._progress_ns or packet.time_ns
+        earlier = self.episode
+        if earlier is not None:
+            start_ns = max(start_ns, earlier.end_ns)
+            earlier.acknowledged = earlier.acknowledged or psn > earlier.psn
+        episode = self.episode = Episode(cause, self._side, psn, start_ns)
+        kind = self.responses if cause == READ_AGAIN else self.requests
+        episode.first_large = psn <= kind.first_large
+        original = self._trail.find(self._key + psn)
+        if kind.lacks(psn):
+            episode.where = BEFORE
+        elif original is not None:
+            episode.frames.append(original.frame)
+            episode.size = original.size
+        self._connection.add_episode(episode)
+        return episode
+
+    def _siblings_heard(self, episode: Episode) -> bool:
+        connections = self._facts.connections
+        if len(connections) > MAX_SIBLINGS_SEARCHED:
+            return False
+        own = self._connection.ends[self._side].address
+        peer = self._connection.ends[1 - self._side].address
+        for other in connections.values():
+            for side in range(2):
+                end = other.ends[side]
+                between = end.address == peer and other.ends[1 - side].address == own
+                if between and other is not self._connection and end.last_ns > episode.round_ns:
+                    return True
+        return False
+
     def _note_unmatched(self, kind: Round, psn: i64, packet: Packet) -> None:
-        kind.unmatched[psn] = (packet.frame, packet.time_ns)
+        kind.unmatched[psn] = packet.frame
         if len(kind.unmatched) > MAX_UNMATCHED:
             del kind.unmatched[next(iter(kind.unmatched))]

@@ -146,6 +146,11 @@ class RdmaSession(RpcSession):
         program, procedure = (inline.program, inline.procedure) if inline is not None else (-1, -1)
         call = self.begin_call(header.xid, half, program, procedure)
         call.chunks = header.chunks
+        if not call.backward:
+            outstanding = len(self.pending[message.side])
+            self.connection.credits.call(
+                outstanding, header.credits, message.first_frame, message.start_ns
+            )
         call.overrun = self._limits.overrun(message.side, len(self.pending[message.side]))
         if header.fault:
             self.decoder.report(call, half, header.fault, header.fault_text)
@@ -236,6 +241,8 @@ class RdmaSession(RpcSession):
         else:
             if header.credits == 0:
                 self.decoder.report(call, half, "no-credits", "the reply grants 0 credits")
+            if not call.backward and header.credits >= 0:
+                self.connection.credits.reply(header.credits, message.start_ns)
             self._limits.grant(call.side, header.credits, len(self.pending[call.side]))
             if call.request is not None and call.request.cut:
                 self._reread_request(call, call.request)
@@ -386,6 +393,7 @@ class RdmaSession(RpcSession):
         self, call: RpcCall | None, transfer: Message, fault: tuple[str, str] | None
     ) -> None:
         if fault is not None:
+            transfer.faulty = True
             problem = Problem(
                 fault[0], fault[1], transfer.side, transfer.first_frame, transfer.start_ns
             )

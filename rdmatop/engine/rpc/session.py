@@ -170,6 +170,9 @@ class RpcSession(Session):
 
     def close(self) -> None:
         self.closed = True
+        self.connection.stranded = max(
+            self.connection.stranded, len(self.pending[0]) + len(self.pending[1])
+        )
         while self.early:
             self.retry(self.early.pop(0), True)
         if self.has_pending():
@@ -195,6 +198,7 @@ class RpcSession(Session):
             return None
         del pending[xid]
         owner.release(call)
+        owner.connection.stranded = max(1, owner.connection.stranded)
         self.connection.calls += 1
         return call
 

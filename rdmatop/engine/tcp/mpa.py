@@ -190,8 +190,7 @@ class MpaFramer(Framer):
         return end
 
     def _lose(self, reader: Reader) -> None:
-        if reader.synchronised:
-            self._connection.holes += 1
+        self._connection.holes += 1
         reader.synchronised, reader.header = False, b""
         reader.payload_left = reader.trailer_left = reader.unmarked = 0
 

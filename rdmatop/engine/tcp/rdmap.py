@@ -93,8 +93,9 @@ class Rdmap:
         elif opcode <= iwarp.SEND_SOLICITED_INVALIDATE:
             self._send(sender, side, header, size, opcode)
         elif opcode == iwarp.TERMINATE:
-            cause = iwarp.terminate_cause(be16(header, iwarp.UNTAGGED_HEADER))
-            connection.note("Terminate", side, packet.frame, packet.time_ns, cause)
+            control = be16(header, iwarp.UNTAGGED_HEADER)
+            cause = iwarp.terminate_cause(control)
+            connection.note("Terminate", side, packet.frame, packet.time_ns, cause).code = control
             connection.state = FAILED
         elif opcode == iwarp.ATOMIC_REQUEST:
             connection.ends[side].messages[ATOMIC] += 1

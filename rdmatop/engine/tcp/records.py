@@ -163,7 +163,6 @@ class RecordFramer(Framer):
             self._session.send_ended(message)
 
     def _lose(self, reader: Reader) -> None:
-        if reader.synchronised:
-            self._connection.holes += 1
+        self._connection.holes += 1
         reader.synchronised, reader.mark, reader.left = False, b"", 0
         self._end(reader)

@@ -16,8 +16,8 @@ from rdmatop.model.connection import (
     ESTABLISHED,
     REFUSED,
     Connection,
-    Episode,
 )
+from rdmatop.model.health import BEFORE, TIMEOUT, Episode
 from rdmatop.wire.ip import ACK, FIN, RST, SYN
 from rdmatop.wire.packet import Packet
 
@@ -26,6 +26,7 @@ MAX_WINDOW: Final = 1 << 30
 # After a real loss the receiver keeps what follows, and only the lost segment is sent again.
 RETRANSMIT_PACKETS: Final = 4096
 RETRANSMIT_NS: Final = 30_000_000_000
+MIRROR_NS: Final = 20_000  # a mirror port swaps packets by less than any round trip
 # Segments of an unrecognised stream that are searched all through, not just at their start.
 SEARCHED_SEGMENTS: Final = 2048
 # These are listed even when nothing in them is recognised.
@@ -38,6 +39,8 @@ class Direction:
         self.initial: i64 = -1  # the SYN's sequence number
         self.next: i64 = 0  # unwrapped
         self.acknowledged: i64 = 0  # by the other side, in any packet that has arrived
+        self.processed_ack: i64 = 0  # in the packets processed so far
+        self.episode: Episode | None = None
         self.finished = False
         self.progress_ns: i64 = 0
 
@@ -97,6 +100,8 @@ class Stream(Holdback):
             self.connection.state = ESTABLISHED
         self._skip(1 - side, self._missing_from_peer(packet), packet)
         self._skip(side, self._missing_before(packet), packet)
+        if flags & ACK and self.directions[1 - side].started:
+            self._acknowledge(self.directions[1 - side], packet)
         length = _length(packet)
         if not length:
             self.connection.ends[side].acks += 1
@@ -107,9 +112,11 @@ class Stream(Holdback):
         if old >= length:
             # One old byte is a keep-alive, and two hosts' offloads may cut a stream differently.
             if length > 1 and not packet.unmatched:
-                self._resent(own, packet)
+                self._resent(own, packet, "")
             return
-        if packet.promoted:
+        if packet.promoted and self._was_asked_for(own, packet):
+            self._resent(own, packet, BEFORE)
+        elif packet.promoted:
             self.ledger.facts.reordered.add(packet.frame, packet.time_ns)
         own.next += length - old
         own.progress_ns = packet.time_ns
@@ -143,15 +150,42 @@ class Stream(Holdback):
         if self.framer is not None:
             self.framer.skip(side, count, None)
 
-    def _resent(self, own: Direction, packet: Packet) -> None:
+    def _resent(self, own: Direction, packet: Packet, where: str) -> None:
         connection = self.connection
         connection.ends[packet.side].resends += 1
-        last = connection.episodes[-1] if connection.episodes else None
-        if last is None or last.side != packet.side or last.end_ns < own.progress_ns:
-            last = Episode("timeout", packet.side, packet.sequence, own.progress_ns)
-            connection.add_episode(last)
-        last.rounds += int(last.psn == packet.sequence)
-        last.end_ns = packet.time_ns
+        sequence, episode = own.unwrap(packet.sequence), own.episode
+        if episode is None or (episode.psn != sequence and episode.acknowledged):
+            # The segments that waited behind a hole show when it opened.
+            start_ns = self.held[0].time_ns if where == BEFORE and self.held else own.progress_ns
+            episode = own.episode = Episode(
+                TIMEOUT, packet.side, sequence, min(start_ns, packet.time_ns)
+            )
+            episode.where, episode.size = where, _length(packet)
+            episode.peer_packets = connection.ends[1 - packet.side].packets
+            episode.acknowledged = own.processed_ack > sequence
+            connection.add_episode(episode)
+        if episode.psn == sequence:
+            episode.peer_heard = connection.ends[1 - packet.side].packets > episode.peer_packets
+            episode.begin_round(packet.frame, packet.time_ns)
+        episode.end_ns = packet.time_ns
+
+    def _acknowledge(self, peer: Direction, packet: Packet) -> None:
+        peer.processed_ack = max(peer.processed_ack, peer.unwrap(packet.acknowledged))
+        if peer.episode is not None and peer.processed_ack > peer.episode.psn:
+            peer.episode.acknowledged = True
+
+    def _was_asked_for(self, own: Direction, packet: Packet) -> bool:
+        """Whether a late segment is a retransmission: the receiver saw the hole too."""
+        sequence = own.unwrap(packet.sequence)
+        overtaken = False
+        for other in self.held:
+            if other.frame > packet.frame:
+                break
+            if other.side == packet.side:
+                overtaken = overtaken or _length(other) > 0
+            elif overtaken and not _length(other) and own.unwrap(other.acknowledged) == sequence:
+                return other.flags & ACK != 0 and packet.time_ns - self.held[0].time_ns > MIRROR_NS
+        return False
 
     def _payload(self, packet: Packet, at: i64) -> None:
         framer = self.framer

@@ -6,6 +6,7 @@ from typing import Any
 
 from rdmatop.engine.facts import Facts
 from rdmatop.engine.rpc.call import RpcCall
+from rdmatop.findings.unanswered import how_far
 from rdmatop.model import labels
 from rdmatop.model.call import ABANDONED, PENDING, REPLY_ONLY, Call
 from rdmatop.model.message import KIND_NAMES, READ, RECORD, SEND, Message
@@ -42,6 +43,9 @@ def call_tree(call: Call, facts: Facts) -> list[Node]:
     between = LAYERS[type(call)](call, top)
     problems = [Node(f"! {p.text}", role="error", link=to_frame(p.frame)) for p in call.problems]
     notes = [Node(text, role="muted") for text in _caveats(call)]
+    if call.state in (PENDING, ABANDONED) and (waiting := how_far(call, facts)):
+        text = f"Stage after {duration(waiting.waited_ns)}: {waiting.stage}."
+        notes.append(Node(text, role="muted"))
     return [top, *problems, *notes, *between, _transport(call, facts)]
 
 
@@ -74,6 +78,10 @@ def _transport(call: Call, facts: Facts) -> Node:
         if len(run) > 1:
             step.children = [_step(call, [message]) for message in run]
         steps.append(step)
+    if call.latency_ns() >= 0 and call.settled:
+        spent = {"█ transfer": call.transfer_ns, "▒ recovery": call.recovery_ns}
+        spent["░ server"] = call.server_ns()
+        steps.append(Node("  ".join(f"{name} {duration(ns)}" for name, ns in spent.items())))
     if connection is not None:
         caller, responder = connection.ends[call.side], connection.ends[1 - call.side]
         text += f"  {labels.endpoint(caller)} ⇄ {labels.endpoint(responder)}"

@@ -6,10 +6,10 @@ from rdmatop.model.node import Node
 from rdmatop.model.units import size
 from rdmatop.views.detail import iwarp
 from rdmatop.views.detail.headers import HEADERS, header_node, syndrome, tcp_flags, values
-from rdmatop.wire import cm, ib, probe, rpcrdma
+from rdmatop.wire import cm, dcb, ib, probe, rpcrdma
 from rdmatop.wire.ip import PROTOCOL_ICMPV6
 from rdmatop.wire.link import decode
-from rdmatop.wire.packet import ARP, BTH, FRAGMENT, ICMP, TCP, UDP, Packet
+from rdmatop.wire.packet import ARP, BTH, CONTROL, FRAGMENT, ICMP, TCP, UDP, Packet
 
 ADDRESSED_LAYERS = {"IPv4", "IPv6", "LRH", "GRH"}
 
@@ -51,6 +51,8 @@ def summary(packet: Packet) -> tuple[str, str]:
         return f"IP fragment at {packet.sequence}, {size(length)}", ""
     if packet.kind in (ARP, ICMP):
         return _probe_summary(packet), ""
+    if packet.kind == CONTROL:
+        return _control_summary(packet), ""
     return packet.label, "muted"
 
 
@@ -72,6 +74,8 @@ def packet_layers(packet: Packet) -> list[Node]:
     elif packet.kind in (ARP, ICMP):
         nodes[-1].text = _probe_summary(packet)
         return nodes
+    elif packet.kind == CONTROL:
+        nodes.append(Node(_control_summary(packet), span=(packet.header, packet.end)))
     elif packet.kind == TCP and (framed := iwarp.nodes(packet)):
         return nodes + framed
     if packet.kind in (BTH, TCP, UDP, FRAGMENT) and packet.wire_end > packet.at:
@@ -141,6 +145,20 @@ def private_data_nodes(data: bytes) -> list[Node]:
         ]
     data = data.rstrip(b"\0")
     return [Node(f"private data: {data.hex()}")] if data else []
+
+
+def _control_summary(packet: Packet) -> str:
+    if packet.protocol == dcb.ETHERTYPE_LLDP:
+        priorities = dcb.lossless_priorities(packet.data, packet.header, packet.end)
+        if priorities is None:
+            return "LLDP"
+        return f"LLDP, PFC on for priorities: {' '.join(map(str, priorities)) or 'none'}"
+    said = [
+        ("Link" if priority == dcb.WHOLE_LINK else f"Priority {priority}")
+        + (f" pause, {quanta} quanta" if quanta else " resume")
+        for priority, quanta in dcb.pauses(packet.data, packet.header, packet.end)
+    ]
+    return "; ".join(said) or "MAC control"
 
 
 def _probe_summary(packet: Packet) -> str:

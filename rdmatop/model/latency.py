@@ -16,6 +16,7 @@ class Latencies:
         self.lowest = 0
         self.highest = 0
         self._counts: dict[int, int] = {}
+        self._zeros = 0
         self._rounded = False
 
     def add(self, ns: int) -> None:
@@ -24,6 +25,9 @@ class Latencies:
         if ns > self.highest:
             self.highest = ns
         self.count += 1
+        if not ns:  # as most phases of most calls are
+            self._zeros += 1
+            return
         self.total += ns
         key = _bucket(ns) if self._rounded else ns
         self._counts[key] = self._counts.get(key, 0) + 1
@@ -34,7 +38,9 @@ class Latencies:
 
     def percentile(self, percent: int) -> int | None:
         """By nearest rank."""
-        rank = ceil(self.count * percent / 100)
+        rank = ceil(self.count * percent / 100) - self._zeros
+        if self.count and (rank <= 0 or percent == 100):
+            return self.highest if percent == 100 else 0
         for value in sorted(self._counts):
             rank -= self._counts[value]
             if rank <= 0:
@@ -45,3 +51,22 @@ class Latencies:
 def _bucket(ns: int) -> int:
     shift = ns.bit_length() - KEPT_BITS
     return (ns >> shift << shift) + (1 << shift - 1) if shift > 0 else ns
+
+
+class Timings:
+    """The latencies of answered calls, and the three phases that they add up from."""
+
+    def __init__(self) -> None:
+        self.latency = Latencies()
+        self.transfer = Latencies()
+        self.server = Latencies()
+        self.recovery = Latencies()
+
+    def add(self, latency_ns: int, transfer_ns: int, recovery_ns: int) -> None:
+        self.latency.add(latency_ns)
+        self.transfer.add(transfer_ns)
+        self.server.add(latency_ns - transfer_ns - recovery_ns)
+        self.recovery.add(recovery_ns)
+
+    def phases(self) -> dict[str, Latencies]:
+        return {"transfer": self.transfer, "server": self.server, "recovery": self.recovery}

@@ -1,0 +1,35 @@
+"""The frames of recent PSNs, so that a loss can name the very packet that was lost."""
+
+from typing import Final
+
+from mypy_extensions import i64
+
+SLOTS: Final = 16384
+
+
+class Sent:
+    def __init__(self) -> None:
+        self.key: i64 = -1
+        self.frame: i64 = 0
+        self.size: i64 = 0
+
+
+class Trail:
+    """One table for all connections. Newer packets overwrite older ones."""
+
+    def __init__(self) -> None:
+        self._slots = [Sent() for _ in range(SLOTS)]
+        self._flows: i64 = 0
+
+    def new_flow(self) -> i64:
+        """A number to add to the flow's PSNs, which spreads flows over the table."""
+        self._flows += 1
+        return self._flows * ((1 << 36) + 6151)
+
+    def record(self, key: i64, frame: i64, size: i64) -> None:
+        slot = self._slots[key & (SLOTS - 1)]
+        slot.key, slot.frame, slot.size = key, frame, size
+
+    def find(self, key: i64) -> Sent | None:
+        slot = self._slots[key & (SLOTS - 1)]
+        return slot if slot.key == key else None

@@ -1,0 +1,194 @@
+"""Folds consequences under their cause and merges repeats, so that one incident is one entry."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from typing import Any, Generic, TypeVar
+
+from rdmatop.engine.facts import MAX_FRAMES, Facts
+from rdmatop.engine.phases import covered
+from rdmatop.model import labels
+from rdmatop.model.call import Call
+from rdmatop.model.connection import Connection
+from rdmatop.model.finding import SEVERITIES, Finding, Side
+from rdmatop.model.units import duration, times
+
+T = TypeVar("T")
+Hosts = frozenset[int]
+
+# A consequence begins while its cause lasts, or this soon after.
+SLACK_NS = 1_000_000_000
+
+AFTERMATH = {
+    "reconnect-loop", "connect-unanswered", "connect-refused", "call-unanswered",
+    "credits-exhausted", "tcp-fallback",
+}  # fmt: skip
+REFUSALS = {"rdma-error", "rpc-rejected", "remote-error", "iwarp-terminate"}
+LOSS = {"packet-loss", "retries-exhausted"}
+# What each code can explain. Causes come before their consequences.
+EXPLAINS: dict[str, set[str]] = {
+    "pause-storm": LOSS | {"congestion", "call-unanswered", "credits-exhausted", "slow-server"},
+    "mtu-mismatch": LOSS | AFTERMATH | {"remote-error"},
+    "wrong-traffic-class": LOSS,
+    "congestion": {"packet-loss"},
+    "protocol-violation": AFTERMATH | REFUSALS,
+    "rdma-error": AFTERMATH,
+    "rpc-rejected": AFTERMATH,
+    "remote-error": AFTERMATH | LOSS,
+    "iwarp-terminate": AFTERMATH,
+    "receiver-not-ready": AFTERMATH,
+    "retries-exhausted": AFTERMATH | {"packet-loss"},
+    "packet-loss": {"credits-exhausted"},
+    "connect-refused": {"tcp-fallback"},
+    "connect-unanswered": {"tcp-fallback"},
+    "slow-server": {"credits-exhausted"},
+    "call-unanswered": {"credits-exhausted", "reconnect-loop"},
+}  # fmt: skip
+RANKS = {code: rank for rank, code in enumerate(EXPLAINS)}
+
+
+@dataclass
+class Occurrence(Generic[T]):
+    """One thing that happened once. Those with the same code, subject and kind are merged."""
+
+    code: str
+    subject: str
+    hosts: Hosts  # empty for what affects every host
+    start_ns: int
+    end_ns: int
+    frames: list[int]
+    about: T
+    describe: Callable[["Group[T]"], Finding]
+    kind: str = ""
+    costly: bool = True  # its span is time lost
+    minor: bool = False  # it is routine, and explains nothing
+    consequences: list["Occurrence[Any]"] = field(default_factory=list)
+
+    def family(self) -> Iterator["Occurrence[Any]"]:
+        yield self
+        for consequence in self.consequences:
+            yield from consequence.family()
+
+
+def between(connection: Connection) -> tuple[str, Hosts]:
+    """The subject and the hosts of something that happened on a connection."""
+    return labels.hosts(connection), connection.hosts()
+
+
+def side_of(connection: Connection, side: int) -> Side:
+    return "client" if side == connection.client_side else "server"
+
+
+def who(connection: Connection, side: int) -> str:
+    return f"{connection.role(side)} {labels.host(connection.ends[side])}"
+
+
+@dataclass
+class Group(Generic[T]):
+    """Occurrences that make one finding."""
+
+    occurrences: list[Occurrence[T]]
+    facts: Facts
+    resent: list[Call]  # the calls between these hosts that had to be sent again
+
+    @property
+    def items(self) -> list[T]:
+        return [occurrence.about for occurrence in self.occurrences]
+
+    def led_to(self, code: str) -> list[Occurrence[Any]]:
+        return [each for o in self.occurrences for each in o.family() if each.code == code]
+
+    def own_ns(self) -> int:
+        return _covered([(o.start_ns, o.end_ns) for o in self.occurrences])
+
+    def victims(self) -> list[Call]:
+        return [
+            call
+            for call in self.resent
+            if any(
+                o.start_ns - SLACK_NS <= call.sent_ns and call.start_ns <= o.end_ns
+                for o in self.occurrences
+            )
+        ]
+
+    def worst_victim(self) -> str:
+        """A clause for the summary, or nothing."""
+        call = max(self.victims(), key=Call.latency_ns, default=None)
+        if call is None or call.latency_ns() < 0:
+            return ""
+        took = duration(call.latency_ns())
+        return f"; one {labels.operation(call)} took {took} and was sent {times(call.sends)}"
+
+
+def fold(occurrences: Iterable[Occurrence[Any]], facts: Facts) -> list[Finding]:
+    roots: list[Occurrence[Any]] = []
+    causes: dict[tuple[str, Hosts], list[tuple[Occurrence[Any], Occurrence[Any]]]] = {}
+    for each in sorted(occurrences, key=lambda o: (RANKS.get(o.code, len(RANKS)), o.start_ns)):
+        root = _root_cause(each, causes)
+        (root.consequences if root else roots).append(each)
+        if each.code in EXPLAINS and not each.minor:
+            causes.setdefault((each.code, each.hosts), []).append((each, root or each))
+    resent: dict[Hosts, list[Call]] = {}
+    for call in facts.troubled:
+        if call.sends > 1 and call.connection in facts.connections:
+            resent.setdefault(facts.connections[call.connection].hosts(), []).append(call)
+    return _merge(roots, facts, resent)
+
+
+def in_order(findings: Iterable[Finding]) -> list[Finding]:
+    """Gravest first, then by time lost."""
+    return sorted(findings, key=lambda f: (-SEVERITIES.index(f.severity), -(f.time_lost_ns or 0)))
+
+
+def _root_cause(
+    effect: Occurrence[Any],
+    causes: dict[tuple[str, Hosts], list[tuple[Occurrence[Any], Occurrence[Any]]]],
+) -> Occurrence[Any] | None:
+    for code, explained in EXPLAINS.items():
+        if effect.code not in explained:
+            continue
+        for hosts in (effect.hosts, frozenset[int]()):
+            for cause, root in causes.get((code, hosts), []):
+                # A call that hangs was sent a little before whatever made it hang.
+                began = max(effect.start_ns, min(effect.end_ns, cause.start_ns))
+                soon = cause.start_ns - SLACK_NS <= effect.start_ns
+                if soon and cause.start_ns <= began <= cause.end_ns + SLACK_NS:
+                    return root
+    return None
+
+
+def _merge(
+    occurrences: list[Occurrence[Any]], facts: Facts, resent: dict[Hosts, list[Call]]
+) -> list[Finding]:
+    groups: dict[tuple[str, str, str], list[Occurrence[Any]]] = {}
+    for each in occurrences:
+        groups.setdefault((each.code, each.subject, each.kind), []).append(each)
+    return in_order(
+        _finding(Group(same, facts, resent.get(same[0].hosts, [])), resent)
+        for same in groups.values()
+    )
+
+
+def _finding(group: Group[Any], resent: dict[Hosts, list[Call]]) -> Finding:
+    """`describe` gives the words; the figures that it leaves out are filled in here."""
+    same, first = group.occurrences, group.occurrences[0]
+    finding = first.describe(group)
+    consequences = _merge([c for each in same for c in each.consequences], group.facts, resent)
+    spans = [(o.start_ns, o.end_ns) for each in same for o in each.family() if o.costly]
+    if not first.minor and "reconnect-loop" in EXPLAINS.get(first.code, ()):
+        spans += [(call.start_ns, call.sent_ns) for call in group.victims()]
+    frames = list(dict.fromkeys(frame for each in same for frame in each.frames if frame))
+    return replace(
+        finding,
+        subject=first.subject,
+        severity=max((f.severity for f in [finding, *consequences]), key=SEVERITIES.index),
+        count=max(finding.count, len(same)),
+        start_ns=first.start_ns,
+        time_lost_ns=_covered(spans) + (finding.time_lost_ns or 0) or None,
+        frames=finding.frames or tuple(sorted(frames[: 2 * MAX_FRAMES])),
+        consequences=tuple(consequences),
+        details=finding.details | ({"kind": first.kind} if first.kind else {}),
+    )
+
+
+def _covered(spans: list[tuple[int, int]]) -> int:
+    return covered(spans, 0, max((end for _, end in spans), default=0))

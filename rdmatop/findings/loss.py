@@ -1,0 +1,263 @@
+"""What a requester's resends mean: loss, a dead path, a black hole for large packets, or RNR."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
+
+from rdmatop.engine.facts import Facts
+from rdmatop.findings.incidents import Group, Hosts, Occurrence, between, side_of, who
+from rdmatop.model.connection import Connection
+from rdmatop.model.finding import Finding
+from rdmatop.model.health import AFTER, BEFORE, READ_AGAIN, RNR, Episode
+from rdmatop.model.units import duration, listed, plural, times
+
+STUCK_ROUNDS = 3  # at one PSN, which chance loss hardly ever causes
+MOST_RETRIES = 7
+LARGE_BYTES = 1024
+RECONNECT_NS = 5_000_000_000
+ROUTINE_RNR_NS = 100_000_000
+# TCP probes for a lost tail early and often, and that is no loss yet.
+ROUTINE_TCP_NS = 100_000_000
+RETRY_LOG = "transport retry counter exceeded (completion status 12)"
+
+
+@dataclass(frozen=True)
+class Resend:
+    episode: Episode
+    connection: Connection
+    last: bool  # of this requester on this connection
+    now_ns: int
+
+    @property
+    def sender(self) -> int:
+        """Of the packet that did not arrive."""
+        return 1 - self.episode.side if self.episode.cause == READ_AGAIN else self.episode.side
+
+    @property
+    def retry_limit(self) -> int:
+        count = self.connection.ends[self.episode.side].retry_count
+        return count if count >= 0 else MOST_RETRIES
+
+    @property
+    def recovered(self) -> bool:
+        episode = self.episode
+        if episode.acknowledged or not self.last:
+            return True
+        # A requester may make new requests right up to its last timeout.
+        return episode.moved_on and not (episode.rounds >= self.retry_limit and self._hung_up())
+
+    @property
+    def gave_up(self) -> bool:
+        episode = self.episode
+        silent = self.now_ns - episode.round_ns > 3 * episode.interval_ns
+        enough = episode.rounds >= min(STUCK_ROUNDS, max(1, self.retry_limit))
+        return enough and not self.recovered and (self.connection.over() or silent)
+
+    @property
+    def end_ns(self) -> int:
+        """A requester gives up one timeout after its last try."""
+        return (
+            min(self.now_ns, self.episode.end_ns + self.episode.interval_ns)
+            if self.gave_up
+            else self.episode.end_ns
+        )
+
+    @property
+    def stuck_on_large(self) -> bool:
+        episode = self.episode
+        large = episode.size >= LARGE_BYTES and episode.first_large
+        return large and episode.rounds >= STUCK_ROUNDS and episode.cause != RNR
+
+    def occurrence(
+        self, code: str, describe: Any, kind: str = "", minor: bool = False
+    ) -> Occurrence["Resend"]:
+        episode = self.episode
+        span = (episode.start_ns, self.end_ns)
+        return Occurrence(
+            code,
+            *between(self.connection),
+            *span,
+            episode.frames,
+            self,
+            describe,
+            kind,
+            minor=minor,
+        )
+
+    def _hung_up(self) -> bool:
+        episode = self.episode
+        return any(
+            step.name == "DREQ"
+            and step.side == episode.side
+            and 0 < step.time_ns - episode.round_ns < 2 * episode.interval_ns
+            for step in self.connection.steps
+        )
+
+
+def occurrences(facts: Facts) -> Iterator[Occurrence[Any]]:
+    by_hosts: dict[Hosts, list[Resend]] = {}
+    for connection in facts.connections.values():
+        last = {episode.side: episode for episode in connection.episodes}
+        for episode in connection.episodes:
+            resend = Resend(episode, connection, last[episode.side] is episode, facts.now_ns())
+            by_hosts.setdefault(connection.hosts(), []).append(resend)
+    for resends in by_hosts.values():
+        resends.sort(key=lambda resend: resend.episode.start_ns)
+        black_holed = _black_holed(resends)
+        for resend in resends:
+            if id(resend) in black_holed:
+                yield resend.occurrence("mtu-mismatch", _black_hole, "black hole")
+            if resend.episode.cause == RNR:
+                episode = resend.episode
+                routine = resend.recovered and episode.end_ns - episode.start_ns < ROUTINE_RNR_NS
+                yield resend.occurrence(
+                    "receiver-not-ready",
+                    _not_ready,
+                    resend.connection.role(1 - episode.side),
+                    routine,
+                )
+            elif resend.gave_up:
+                yield resend.occurrence("retries-exhausted", _exhausted)
+            elif id(resend) not in black_holed:
+                yield resend.occurrence("packet-loss", _loss)
+
+
+def _black_holed(resends: list[Resend]) -> set[int]:
+    """Being stuck at a large packet is not enough: small ones must have gone the same way."""
+    stuck = [resend for resend in resends if resend.stuck_on_large]
+    proven = {id(resend) for resend in stuck if resend.episode.peer_objected}
+    candidates = [r for r in resends if r.episode.size >= LARGE_BYTES and r.episode.first_large]
+    for first, second in pairwise(candidates):
+        # The handshake and the call got through, on a new connection, and then it stuck again.
+        reconnected = 0 <= second.connection.start_ns - first.episode.round_ns < RECONNECT_NS
+        timed = second.stuck_on_large or id(first) in proven
+        if first.stuck_on_large and first.gave_up and reconnected and timed:
+            proven |= {id(first), id(second)}
+    return proven
+
+
+def _black_hole(group: Group[Resend]) -> Finding:
+    first, last = group.items[0], group.items[-1]
+    connection, size = first.connection, first.episode.size
+    span_ns = last.end_ns - first.episode.start_ns
+    seen = any(resend.episode.where == AFTER for resend in group.items)
+    return Finding(
+        "mtu-mismatch",
+        "error",
+        "",
+        f"Small packets from the {who(connection, first.sender)} passed while its {size}-byte ones"
+        f" did not, for {duration(span_ns)}: a link on the path has a smaller MTU than the hosts"
+        f"{group.worst_victim()}.",
+        "network",
+        f"Run ping -M do -s {size + 60} between the hosts, and check the MTU of each switch port.",
+        "likely" if seen else "possible",
+        RETRY_LOG if group.led_to("retries-exhausted") else None,
+        details={"size": size, "duration_ns": span_ns},
+    )
+
+
+def _exhausted(group: Group[Resend]) -> Finding:
+    first = group.items[0]
+    episode, connection = first.episode, first.connection
+    requester, peer = episode.side, connection.ends[1 - episode.side]
+    if not (peer.acks or sum(peer.messages) or peer.mtu):
+        path = "Nothing was ever seen to arrive on this connection"
+    elif episode.peer_heard or 0 < peer.last_ns - episode.round_ns < 2 * episode.interval_ns:
+        path = f"Packets from the {connection.role(first.sender)} stopped arriving"
+    elif episode.siblings_heard:
+        path = "This connection went silent while others to the same host worked"
+    else:
+        path = "The path went silent"
+    tcp = connection.fabric in ("tcp", "iwarp")
+    outcome = (
+        "gave up" if tcp and connection.over() else "got no answer" if tcp else "ran out of retries"
+    )
+    again = f", {times(len(group.items))} in all" if len(group.items) > 1 else ""
+    return Finding(
+        "retries-exhausted",
+        "error",
+        "",
+        f"{path} and the {who(connection, requester)} {outcome} after"
+        f" {plural(episode.rounds, 'resend')} in {duration(first.end_ns - episode.start_ns)}{again}"
+        f"{group.worst_victim()}.",
+        "network",
+        "Check the links and switch logs for that moment, and that the other host stayed up.",
+        "likely" if episode.rounds >= first.retry_limit else "possible",
+        None if tcp else RETRY_LOG,
+        details={"requester": connection.role(requester), "retries": episode.rounds},
+    )
+
+
+def _loss(group: Group[Resend]) -> Finding:
+    resends, facts = group.items, group.facts
+    connections = {id(resend.connection): resend.connection for resend in resends}.values()
+    count = len(resends) + sum(connection.forgotten_episodes for connection in connections)
+    forgotten_ns = sum(connection.forgotten_ns for connection in connections)
+    lost_ns = group.own_ns() + forgotten_ns
+    places = Counter(resend.episode.where for resend in resends)
+    known = [place for place in (BEFORE, AFTER) if places[place]]
+    if len(known) == 1 and not places[""]:
+        where = f"the packets were lost {known[0]} the capture point"
+    elif known:
+        where = (
+            listed([f"{places[place]:,} lost {place}" for place in known]) + " the capture point"
+        )
+    else:
+        where = "the capture does not show where"
+    details: dict[str, object] = {"episodes": count, BEFORE: places[BEFORE], AFTER: places[AFTER]}
+    frames: tuple[int, ...] = ()
+    pair = group.occurrences[0].hosts
+    if between_files := sorted(
+        frame for frame, hosts in facts.lost_between.items() if hosts == pair
+    ):
+        frames = tuple(between_files)
+        where = (
+            f"{plural(len(frames), 'packet')} passed one capture point and never reached the other"
+        )
+        origins = [facts.origins[frame] for frame in frames if frame in facts.origins]
+        details["lost"] = [{"file": facts.files[file], "frame": number} for file, number in origins]
+    ongoing = any(not r.recovered and r.episode.rounds >= STUCK_ROUNDS for r in resends)
+    tcp = all(connection.fabric in ("tcp", "iwarp") for connection in connections)
+    return Finding(
+        "packet-loss",
+        "info" if tcp and lost_ns < ROUTINE_TCP_NS and not known else "warning",
+        "",
+        f"Packets had to be sent again in {plural(count, 'episode')} that cost {duration(lost_ns)}"
+        f"{', and one is still not through' if ongoing else ''}; {where}.",
+        "network",
+        "Compare the discard and CRC counters along the path, and check PFC for this class.",
+        "certain" if known else "likely",
+        None
+        if tcp
+        else "packet_seq_err, out_of_sequence or local_ack_timeout_err rising in rdma statistic",
+        count,
+        time_lost_ns=forgotten_ns,
+        frames=frames,
+        details=details,
+    )
+
+
+def _not_ready(group: Group[Resend]) -> Finding:
+    longest = max(group.items, key=lambda resend: resend.episode.wait_us)
+    connection, episode = longest.connection, longest.episode
+    receiver = 1 - episode.side
+    fatal = any(not r.recovered and r.connection.over() for r in group.items)
+    naks = sum(resend.episode.rounds for resend in group.items)
+    lasted = f" for {duration(group.own_ns())}" if group.own_ns() >= 1000 * episode.wait_us else ""
+    return Finding(
+        "receiver-not-ready",
+        "error" if fatal else "info" if group.own_ns() < ROUTINE_RNR_NS else "warning",
+        "",
+        f"The {who(connection, receiver)} had no receive buffer{lasted}: it sent"
+        f" {plural(naks, 'RNR NAK')}, asking for waits of {duration(1000 * episode.wait_us)}"
+        f"{', and the connection ended' if fatal else ''}{group.worst_victim()}.",
+        side_of(connection, receiver),
+        "Find out why that program posts its receives late; watch out_of_buffer in rdma statistic.",
+        log_text="RNR retry counter exceeded (completion status 13)"
+        if fatal
+        else "rnr_nak_retry_err rising in rdma statistic on the sender",
+        count=naks,
+        details={"wait_ns": 1000 * episode.wait_us},
+    )
