@@ -6,7 +6,7 @@ from mypy_extensions import i64
 
 from rdmatop.engine.ledger import Ledger
 from rdmatop.model.connection import Connection
-from rdmatop.model.health import READ_AGAIN, Episode
+from rdmatop.model.health import BEFORE, READ_AGAIN, Episode
 from rdmatop.wire.packet import Packet
 
 NOWHERE: Final = 1 << 60
