@@ -91,7 +91,7 @@ def rdmatop(*words, **options):
 WIRE_NAMES = {
     (4, "SERVER_CAPS"): "GETATTR", (4, "FSINFO"): "GETATTR", (4, "PATHCONF"): "GETATTR",
     (4, "STATFS"): "GETATTR", (4, "SYMLINK"): "CREATE", (4, "OPEN_NOATTR"): "OPEN",
-    (4, "LOOKUP_ROOT"): "GETFH", (3, "MOUNT"): "MNT",
+    (4, "LOOKUP_ROOT"): "GETFH", (3, "MOUNT"): "MNT", (4, "GET_LEASE_TIME"): "GETATTR",
 }  # fmt: skip
 
 
@@ -113,4 +113,8 @@ def true_calls(name, rdma_only=False):
 
 def as_truth(call):
     error = call["status"].partition("ERR_")[2] if call["failed"] else None
-    return call["operation"], error, {chunk["kind"] for chunk in call["chunks"]}
+    operation = call["operation"]
+    # Linux asks for attributes just before these, and the truth names the call by its purpose.
+    if operation == "GETATTR" and call["operations"][-1] in ("CLOSE", "DELEGRETURN"):
+        operation = call["operations"][-1]
+    return operation, error, {chunk["kind"] for chunk in call["chunks"]}

@@ -10,7 +10,7 @@ from mypy_extensions import i64
 from rdmatop.engine.channel import Channel
 from rdmatop.engine.ib.holes import Holes
 from rdmatop.engine.ib.recovery import Recovery
-from rdmatop.engine.timers import elapsed
+from rdmatop.engine.timers import REORDER_NS, elapsed
 from rdmatop.model.health import AFTER, BEFORE, NAK, READ_AGAIN, RNR, TIMEOUT
 from rdmatop.model.message import ATOMIC, READ, SEND, WRITE, Message
 from rdmatop.wire import ib
@@ -69,9 +69,22 @@ class Flow:
         return read.key < 0 or any(used == _packets(read.length, 256 << n) for n in range(5))
 
     def awaited_response(self, psn: i64) -> i64:
-        """The PSN that the Read containing `psn` needs next, or -1 if no Read contains it."""
+        """The first Read response still to come, among Reads asked for up to `psn`; or -1."""
+        if self._reads and not self._reads[-1].delivered:
+            for message in self.unacknowledged:
+                if message.sequence > psn:
+                    break
+                if message.kind == READ and not message.ended:
+                    return message.next_psn
+        return -1
+
+    def read_repeated(self, psn: i64) -> Message | None:
+        """The Read that a request repeats. One of unknown size only may have reached that far."""
         read = self._find_read(psn)
-        return -1 if read is None else read.next_psn
+        return read if read is not None and (read.last_psn >= 0 or read.sequence == psn) else None
+
+    def requested(self, psn: i64) -> bool:
+        return psn < self.next or self._find_read(psn) is not None
 
     def request(self, packet: Packet, action: i64) -> None:
         if not self.started or (self.announced and self.foreign(self.unwrap(packet.psn))):
@@ -110,8 +123,10 @@ class Flow:
             self.connection.mtu = packet.wire_end - packet.at
         read = self._find_read(psn)
         if read is None:
-            if psn >= self.acknowledged:  # its request is missing
+            if psn >= self.acknowledged or self._holes.holds(psn):  # its request is missing
                 self.acknowledge(psn + 1, packet)
+                if not ib.PLACES[packet.opcode] & ib.FIRST:  # that request was one packet
+                    self._holes.fill(psn)
             return
         if read.sequence > self.acknowledged:
             self.acknowledge(read.sequence, packet)
@@ -201,13 +216,15 @@ class Flow:
         while index and self.unacknowledged[index - 1].sequence > psn:
             index -= 1
         message = self.unacknowledged[index - 1] if index else None
-        if action == ib.READ_REQUEST:
-            message = self._find_read(psn)
         early = psn < self.first  # its first sending would have been before the capture began
         missing = early or self._holes.fill(psn)
+        if action == ib.READ_REQUEST:
+            message = self.read_repeated(psn)
+            missing = missing or (message is None and psn >= self.acknowledged)
         if psn >= recovery.requests.next:
             recovery.resent(recovery.requests, psn, packet)
-        elif missing and (early or psn < self.acknowledged) and recovery.episode is None:
+        elif missing and (early or not elapsed(self._requested_ns, packet.time_ns, REORDER_NS)):
+            # After a quick timeout, the packets that follow it will show the rewind.
             self.ledger.facts.reordered.add(packet.frame, packet.time_ns)
         else:
             self._go_back(packet, psn, message if action == ib.READ_REQUEST else None, missing)

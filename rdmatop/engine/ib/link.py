@@ -41,10 +41,10 @@ class Link(Holdback):
             return psn > flow.next and not flow.follows(psn) and not flow.foreign(psn)
         if not self._answerable(flow, psn):
             return False
+        awaited = flow.awaited_response(psn)
         if action == ib.READ_RESPONSE:
-            awaited = flow.awaited_response(psn)
-            return psn > awaited if awaited >= 0 else psn >= flow.next
-        return psn >= flow.next and not self._is_nak(packet)
+            return 0 <= awaited < psn or not flow.requested(psn)
+        return (awaited >= 0 or psn >= flow.next) and not self._is_nak(packet)
 
     def precedes(self, packet: Packet, blocked: Packet) -> bool:
         action = ib.ACTIONS[packet.opcode]
@@ -55,15 +55,15 @@ class Link(Holdback):
         waiting = ib.ACTIONS[blocked.opcode]
         if action < ib.READ_RESPONSE:
             return flow.next <= psn < (limit if waiting < ib.READ_RESPONSE else limit + 1)
-        both_responses = action == ib.READ_RESPONSE and waiting == ib.READ_RESPONSE
-        return both_responses and 0 <= flow.awaited_response(limit) <= psn < limit
+        answers = action == ib.READ_RESPONSE and waiting >= ib.READ_RESPONSE
+        return answers and 0 <= flow.awaited_response(limit) <= psn < limit
 
     def ends_wait(self, packet: Packet) -> bool:
         if self.courting or packet.repeat:
             return False
         if ib.ACTIONS[packet.opcode] == ib.READ_REQUEST:
             flow = self.flows[packet.side]
-            return flow.started and flow.unwrap(packet.psn) < flow.next
+            return flow.read_repeated(flow.unwrap(packet.psn)) is not None
         return self._is_nak(packet)
 
     def worth_waiting(self, blocked: Packet, now_ns: int) -> bool:
@@ -100,7 +100,8 @@ class Link(Holdback):
             if flow.announced and connection.state == CONNECTING:
                 connection.state = ESTABLISHED  # data may overtake the RTU
             flow.request(packet, action)
-            if not connection.ends[1 - packet.side].packets or packet.opcode & 0xE0 == ib.UC:
+            unanswered = not connection.ends[1 - packet.side].packets and not self.held
+            if unanswered or packet.opcode & 0xE0 == ib.UC:
                 flow.deliver_ended()
             if not self.watched:
                 self.ledger.timers.watch(self)

@@ -23,9 +23,20 @@ LARGEST_TLS_RECORD: Final = 16384 + 2048
 def starts_records(packet: Packet, at: i64, searching: bool) -> bool:
     if _marks_record(packet.data, at, packet.end) and starts_rpc(packet, at + MARK_BYTES):
         return True
+    if _is_whole_reply(packet, at):
+        return True
     if packet.source_port != NFS_PORT and packet.destination_port != NFS_PORT:
         return False
     return _starts_tls(packet, at) or (searching and _search(packet, at, packet.end, None) >= 0)
+
+
+def _is_whole_reply(packet: Packet, at: i64) -> bool:
+    """On any port, an accepted reply is believable if its record fills the segment exactly."""
+    data, end = packet.data, packet.end
+    if at + 28 > end or rpc.plausible(data, at + MARK_BYTES, end) != rpc.REPLY:
+        return False
+    fills = be32(data, at) == rpc.LAST_FRAGMENT | packet.wire_end - at - MARK_BYTES
+    return fills and data[at + 12 : at + 28] == bytes(16)
 
 
 def _marks_record(data: bytes, at: i64, end: i64) -> bool:
@@ -62,8 +73,8 @@ def _search(packet: Packet, at: i64, end: i64, session: InlineSession | None) ->
 class Reader:
     """Where one direction stands."""
 
-    def __init__(self) -> None:
-        self.synchronised = False
+    def __init__(self, synchronised: bool) -> None:
+        self.synchronised = synchronised
         self.mark = b""
         self.left: i64 = 0  # of the current fragment
         self.last = False
@@ -75,7 +86,8 @@ class RecordFramer(Framer):
         self._ledger = ledger
         self._connection = connection
         self._session = InlineSession(ledger, connection)
-        self._readers = [Reader(), Reader()]
+        from_the_start = not connection.inferred and not connection.holes
+        self._readers = [Reader(from_the_start), Reader(from_the_start)]
 
     def data(self, packet: Packet, at: i64, end: i64) -> None:
         reader = self._readers[packet.side]

@@ -175,16 +175,19 @@ class Stream(Holdback):
             peer.episode.acknowledged = True
 
     def _was_asked_for(self, own: Direction, packet: Packet) -> bool:
-        """Whether a late segment is a retransmission: the receiver saw the hole too."""
+        """Whether a late segment is a retransmission: a duplicate ACK asked for it."""
         sequence = own.unwrap(packet.sequence)
         overtaken = False
+        asked = int(own.processed_ack == sequence)
         for other in self.held:
             if other.frame > packet.frame:
                 break
             if other.side == packet.side:
                 overtaken = overtaken or _length(other) > 0
-            elif overtaken and not _length(other) and own.unwrap(other.acknowledged) == sequence:
-                return other.flags & ACK != 0 and packet.time_ns - self.held[0].time_ns > MIRROR_NS
+            elif other.flags & ACK and own.unwrap(other.acknowledged) == sequence:
+                asked += 1
+                if asked > 1 and overtaken and not _length(other):
+                    return packet.time_ns - self.held[0].time_ns > MIRROR_NS
         return False
 
     def _payload(self, packet: Packet, at: i64) -> None:

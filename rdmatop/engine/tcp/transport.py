@@ -14,6 +14,11 @@ class TcpTransport:
         self._streams: Table[tuple[int, int, int, int], Stream] = Table(ledger, "TCP connections")
 
     def receive(self, packet: Packet) -> None:
+        copies = self._ledger.facts.copies
+        # Without an IP identification a duplicate ACK looks like a copy, so others must show that.
+        if packet.repeat and (copies.count or packet.flags != ACK):
+            copies.add(packet.frame, packet.time_ns)
+            return
         source_port: int = packet.source_port
         port: int = packet.destination_port
         # Side 0 is the end with the higher port, which is usually the client.
