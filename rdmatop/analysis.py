@@ -2,16 +2,21 @@
 
 from collections.abc import Iterator
 
+from rdmatop.collectors.recording.flight import FlightRecorder
 from rdmatop.collectors.source import Source, SourceError
 from rdmatop.engine.engine import Engine
 from rdmatop.engine.sink import Sink
 from rdmatop.history.history import History
 from rdmatop.model.block import Block
 from rdmatop.model.events import Event
+from rdmatop.model.finding import Severity
+from rdmatop.trigger import Trigger
 
 
 class Analysis:
-    def __init__(self, source: Source, sink: Sink, files: list[str]) -> None:
+    def __init__(
+        self, source: Source, sink: Sink, files: list[str], save_on: Severity | None = None
+    ) -> None:
         self.source = source
         self.sink = sink
         self.engine = Engine(sink)
@@ -19,6 +24,9 @@ class Analysis:
         self.facts.files = files
         self.error = ""
         self.finished = False
+        self._trigger = (
+            Trigger(source, save_on) if save_on and isinstance(source, FlightRecorder) else None
+        )
 
     def events(self) -> Iterator[Event]:
         """The source's events. Its failure ends them, and loses nothing already read."""
@@ -31,9 +39,13 @@ class Analysis:
         if isinstance(event, Block) and isinstance(self.sink, History):
             self.sink.add_block(event)
         self.engine.handle(event)
+        if self._trigger is not None:
+            self._trigger.check(self.facts)
 
     def finish(self) -> None:
         self.engine.finish()
+        for notice in self._trigger.conclude(self.facts) if self._trigger else []:
+            self.engine.handle(notice)
         self.finished = True
 
     def run(self) -> None:

@@ -11,6 +11,7 @@ from rdmatop.model.units import printable
 from rdmatop.wire import octets
 
 USAGE_ERROR = 2
+SEVERITIES = ("warning", "error")
 SIZE = re.compile(r"(\d{1,20}(?:\.\d+)?)\s*(?:([kmgt])i?)?b?", re.IGNORECASE)
 
 
@@ -62,6 +63,7 @@ def _parser() -> Parser:
     add("--bpf", metavar="EXPR", help="replace the default capture filter")
     add("--write", metavar="FILE", help="also save the capture as pcapng")
     add("--ring", type=_size, metavar="SIZE", help="keep only the last SIZE of --write, such as 1G")
+    add("--save-on", choices=SEVERITIES, help="keep the ring from around each such finding")
     group = parser.add_argument_group("instead of the screen")
     add = group.add_mutually_exclusive_group().add_argument
     add("--report", action="store_true", help="verdicts and totals; the default without a terminal")
@@ -69,7 +71,7 @@ def _parser() -> Parser:
     add("--calls", action="store_true", help="one line of JSON per call")
     add("--show", type=_positive, metavar="FRAME", help="that frame's call and headers, as text")
     add("--extract", metavar="DIR", help="write the file data that READs and WRITEs carried")
-    group.add_argument("--fail-on", choices=("warning", "error"), help="exit 3 on such a finding")
+    group.add_argument("--fail-on", choices=SEVERITIES, help="exit 3 on such a finding")
     return parser
 
 
@@ -89,6 +91,7 @@ def _conflict(options: Namespace) -> str:
         (stored and options.bpf is not None, "--bpf applies only to a live capture"),
         (stored and options.snaplen is not None, "--snaplen applies only to a live capture"),
         (options.ring is not None and not options.write, "--ring needs --write"),
+        (options.save_on and options.ring is None, "--save-on needs --write and --ring"),
         (options.write == "-", "--write needs a file name"),
         (not any(kinds) and not options.list and (headless or options.json),
          "name a source: a file, --iface, --esx or --demo"),

@@ -71,7 +71,7 @@ def _analyse(source: Source, options: Namespace, files: list[str]) -> tuple[str,
         return findings[0].severity if findings else "", error
     from rdmatop.worker import Worker
 
-    worker = Worker(source, files)
+    worker = Worker(source, files, options.save_on)
     try:
         from rdmatop.views.viewer import PANES
         from rdmatop.widgets.app import RdmatopApp

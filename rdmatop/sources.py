@@ -6,6 +6,8 @@ from pathlib import Path
 
 from rdmatop.collectors.excerpt import Excerpt
 from rdmatop.collectors.file import FileSource
+from rdmatop.collectors.recording.flight import FlightRecorder
+from rdmatop.collectors.recording.recorder import Recorder
 from rdmatop.collectors.source import Source
 
 DEMO = Path(__file__).with_name("demo.pcap.gz")
@@ -23,8 +25,8 @@ def make_source(options: Namespace, files: list[str]) -> Source:
     source = _stored(options, files) if files else _live(options)
     if not options.write:
         return source
-    from rdmatop.collectors.recording.recorder import Recorder
-
+    if options.save_on:
+        return FlightRecorder(source, options.write, options.ring, files)
     return Recorder(source, options.write, options.ring, files)
 
 

@@ -6,6 +6,7 @@ import queue
 import signal
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
@@ -14,6 +15,7 @@ from rdmatop.collectors.source import Source
 from rdmatop.findings import judge
 from rdmatop.history.history import History
 from rdmatop.model.events import Event
+from rdmatop.model.finding import Severity
 from rdmatop.model.screen import Query, Snapshot
 from rdmatop.views.viewer import Viewer
 
@@ -26,11 +28,13 @@ STOP_SECONDS = 15.0  # for a live source to drain, and a recording to be closed
 class Worker:
     """The screen's end. Start it before the screen, while this process has one thread."""
 
-    def __init__(self, source: Source, files: list[str]) -> None:
+    def __init__(self, source: Source, files: list[str], save_on: Severity | None) -> None:
         context = multiprocessing.get_context("fork")
         self._pipe, theirs = context.Pipe()
         self._lock = threading.Lock()
-        self._process = context.Process(target=_serve, args=(source, files, theirs, self._pipe))
+        self._process = context.Process(
+            target=_serve, args=(lambda: Server(source, files, save_on), theirs, self._pipe)
+        )
         self._process.start()
         theirs.close()
 
@@ -60,14 +64,14 @@ class Worker:
         return outcome
 
 
-def _serve(source: Source, files: list[str], pipe: Connection, screen_end: Connection) -> None:
+def _serve(start: "Callable[[], Server]", pipe: Connection, screen_end: Connection) -> None:
     screen_end.close()  # so that the screen's death is seen as the end of the pipe
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, lambda *_: None)  # the screen gets these too, and decides
     quiet = os.open(os.devnull, os.O_WRONLY)
     for descriptor in (1, 2):  # the screen is drawn there
         os.dup2(quiet, descriptor)
-    server = Server(source, files)
+    server = start()
     with suppress(EOFError, OSError):
         try:
             server.serve(pipe)
@@ -77,9 +81,9 @@ def _serve(source: Source, files: list[str], pipe: Connection, screen_end: Conne
 
 
 class Server:
-    def __init__(self, source: Source, files: list[str]) -> None:
+    def __init__(self, source: Source, files: list[str], save_on: Severity | None) -> None:
         history = History(source.live)
-        self._analysis = Analysis(source, history, files)
+        self._analysis = Analysis(source, history, files, save_on)
         self._viewer = Viewer(self._analysis, history)
         self._events: queue.Queue[Event | None] = queue.Queue(QUEUED_EVENTS)
         self._judge_at = 0.0

@@ -4,11 +4,10 @@ import os
 import stat
 from contextlib import suppress
 
+from rdmatop.collectors.recording.incident import COPY_BYTES, PRIVATE, IncidentFile, Piece
 from rdmatop.collectors.recording.writer import whole_blocks
 
-PRIVATE = 0o600  # packets hold users' file data
 OLDER_SUFFIX = ".older"
-COPY_BYTES = 1024 * 1024
 
 
 class RecordingFile:
@@ -20,6 +19,7 @@ class RecordingFile:
         self._fd = os.open(path, os.O_WRONLY | os.O_CREAT, PRIVATE)
         self.regular = stat.S_ISREG(os.fstat(self._fd).st_mode)
         self.size = 0
+        self.copy: IncidentFile | None = None  # it gets whatever is appended
         self._path = os.path.realpath(path)
         self._older = self._path + OLDER_SUFFIX
         self._repeated = 0  # bytes at the start that the older half holds too
@@ -40,6 +40,16 @@ class RecordingFile:
         os.pwrite(self._fd, header, 0)
 
     def append(self, data: bytes) -> None:
+        self._write(data)
+        if self.copy is not None:
+            self.copy.append(data)
+
+    def pieces(self) -> list[Piece]:
+        """All that is recorded, as the parts of one capture."""
+        older = [(self._older, 0, os.path.getsize(self._older))] if self._repeated else []
+        return [*older, (self._path, self._repeated, os.path.getsize(self._path))]
+
+    def _write(self, data: bytes) -> None:
         """If it fails, the file ends with the last block that fitted."""
         done = 0
         try:
@@ -62,7 +72,7 @@ class RecordingFile:
             raise
         os.close(self._fd)
         self._fd, self.size, self._repeated = fd, 0, len(header)
-        self.append(header)
+        self._write(header)
 
     def join(self) -> None:
         """Make one file of a ring's halves. If that fails, both stay as they were."""

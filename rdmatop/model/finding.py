@@ -28,5 +28,10 @@ class Finding:
     details: dict[str, object] = field(default_factory=dict)
     """Figures from the summary, for programs."""
 
+    @property
+    def key(self) -> str:
+        """Its identity, which stays the same while its figures grow."""
+        return f"{self.code} {self.subject} {self.details.get('kind', '')}"
+
     def at_least(self, severity: Severity) -> bool:
         return SEVERITIES.index(self.severity) >= SEVERITIES.index(severity)

@@ -16,7 +16,7 @@ from rdmatop.findings import judge
 from rdmatop.history.history import History
 from rdmatop.model.block import Block
 from rdmatop.model.call import Call
-from rdmatop.model.events import Event, Notice
+from rdmatop.model.events import Event
 from rdmatop.model.finding import Finding
 from rdmatop.model.units import printable
 from rdmatop.output import records
@@ -48,17 +48,17 @@ def say(text: str) -> None:
 
 def run(source: Source, options: Namespace, files: list[str]) -> tuple[list[Finding], str]:
     """Returns the findings, and the error that ended the source, if one did."""
-    analysis = Analysis(source, _sink(options, source.live), files)
-    sink = analysis.sink
+    analysis = Analysis(source, _sink(options, source.live), files, options.save_on)
+    sink, told = analysis.sink, 0
     try:
         for event in _with_progress(analysis):
             analysis.handle(event)
-            if isinstance(event, Notice):
-                say(event.text)
+            told = _tell(analysis, told)
             sys.stdout.flush()
             if isinstance(sink, History) and _shown_enough(sink, options):
                 break
         analysis.finish()
+        _tell(analysis, told)
     finally:
         if isinstance(sink, Extractor):
             sys.stdout.writelines(line + "\n" for line in sink.finish())
@@ -72,6 +72,12 @@ def run(source: Source, options: Namespace, files: list[str]) -> tuple[list[Find
         sys.stdout.write(report_text(overview(scene, width), width))
     sys.stdout.flush()
     return scene.findings, analysis.error
+
+
+def _tell(analysis: Analysis, told: int) -> int:
+    for notice in analysis.facts.notices[told:]:
+        say(notice.text)
+    return len(analysis.facts.notices)
 
 
 def _sink(options: Namespace, live: bool) -> Sink:

@@ -12,7 +12,7 @@ SHOWN_FRAMES = 64
 
 
 def finding_key(finding: Finding) -> str:
-    return f"{finding.code} {finding.subject} {finding.details.get('kind', '')}"
+    return finding.key
 
 
 def headline(finding: Finding) -> Node:
