@@ -1,0 +1,48 @@
+"""Old history goes to disk and comes back the same."""
+
+from fixtures.capture import lab, lab_path
+from rdmatop.history import calls
+from rdmatop.history.frames import Frames
+from rdmatop.history.history import History
+from rdmatop.history.spool import Spool
+from rdmatop.model.block import BlockBuilder
+from rdmatop.output.records import call_record
+from rdmatop.views.detail.call import call_tree
+from tests.support import analyse, run_analysis, save
+
+
+def test_spilled_calls_read_back_the_same(monkeypatch):
+    kept = run_analysis([lab_path("load-small-io")], History(live=False))
+    monkeypatch.setattr(calls, "PAGES_IN_MEMORY", 1)
+    spilled = run_analysis([lab_path("load-small-io")], History(live=False))
+    count = spilled.facts.calls
+    assert [call_record(spilled.sink.calls.get(n)) for n in range(count)] == analyse(
+        lab_path("load-small-io")
+    ).calls
+    for serial in range(0, count, 97):
+        trees = [call_tree(each.sink.calls.get(serial), each.facts) for each in (kept, spilled)]
+        assert trees[0] == trees[1]
+
+
+def test_frames_come_from_the_file_until_it_changes(tmp_path):
+    frames = lab("load-small-io")
+    path = save(tmp_path / "capture", frames)
+    stored = run_analysis([path], History(live=False)).sink.frames
+    assert [stored.get(n + 1).data for n in range(0, 5000, 7)] == [f.data for f in frames[:5000:7]]
+    path.write_bytes(bytes(path.stat().st_size))
+    assert stored.get(len(frames)) is None
+
+
+def test_a_live_capture_drops_its_oldest_frames_past_the_cap():
+    stored, builder, frames = (
+        Frames(Spool(cap=160_000), live=True),
+        BlockBuilder(),
+        lab("nfs3-roce"),
+    )
+    for frame in frames:
+        builder.add(frame.data, frame.length, frame.time_ns, frame.link_type)
+        stored.add(builder.take())
+    assert stored.count == len(frames) and stored.get(stored.oldest - 1) is None
+    kept = [stored.get(n).data for n in range(stored.oldest, stored.count + 1)]
+    assert kept == [frame.data for frame in frames[-len(kept) :]]
+    assert 100_000 < sum(map(len, kept)) < 180_000

@@ -1,0 +1,58 @@
+"""No damage to a packet crashes the engine, the findings, the panes or the JSON."""
+
+import json
+import random
+
+import pytest
+
+from fixtures.capture import lab
+from fixtures.forms import FORMS, infiniband
+from rdmatop.findings import judge
+from rdmatop.history.history import History
+from rdmatop.model.screen import Query
+from rdmatop.output import records
+from rdmatop.views.viewer import PANES, Viewer
+from tests.support import run_analysis, save
+
+CAPTURES = [
+    "nfs3-roce",
+    "nfs4.2-roce",
+    "nfs4.2-iwarp",
+    "nfs4.2-tcp",
+    "fault-garbage-args",
+    "fault-mtu",
+]
+
+
+def mutate(frames, chance):
+    mutated = []
+    for frame in frames:
+        data, roll = bytearray(frame.data), chance.random()
+        if roll < 0.15:
+            at = chance.randrange(min(len(data), chance.choice([70, 140, 400])))
+            patch = chance.choice([b"\0", b"\xff" * 4, b"\0\0\0\1", b"\x80", chance.randbytes(2)])
+            data[at : at + len(patch)] = patch[: len(data) - at]
+        elif roll < 0.18:
+            del data[chance.randrange(len(data)) :]
+        elif roll < 0.19:
+            frame = frame._replace(time_ns=chance.randrange(2**32) * 10**9)
+        elif roll < 0.21:
+            mutated.append(chance.choice(frames))
+        mutated.append(frame._replace(data=bytes(data)))
+    return mutated
+
+
+@pytest.mark.parametrize("seed", range(36))
+def test_mutated_captures(seed, tmp_path):
+    chance, name = random.Random(seed), CAPTURES[seed % len(CAPTURES)]
+    forms = [list, list, FORMS["fragmented-erspan-of-vxlan"], *([infiniband] * ("-roce" in name))]
+    frames = [frame for frame in lab(name) if frame.length < 1000 or chance.random() < 0.4]
+    path = save(tmp_path / "capture", mutate(chance.choice(forms)(frames), chance))
+    analysis = run_analysis([path], History(live=False))
+    assert json.dumps(records.document(analysis.facts, judge(analysis.facts), ""))
+    viewer = Viewer(analysis, analysis.sink)
+    viewer.refresh()
+    for pane in PANES:
+        total = viewer.answer(Query(pane.name)).total
+        for row in range(total):
+            assert viewer.answer(Query(pane.name, row, height=1, detail="selected")).detail.nodes

@@ -1,0 +1,136 @@
+"""The whole program in a real terminal, with its worker process."""
+
+import os
+import shlex
+import signal
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from fixtures.capture import lab, lab_path, pcap
+from tests.collectors.rigs import eventually, program
+from tests.support import COMMAND
+
+RDMATOP = shlex.join(COMMAND)
+
+
+class Terminal:
+    def __init__(self, folder):
+        self._tmux = [program("tmux"), "-u", "-f", os.devnull, "-S", folder / "tmux"]
+
+    def tmux(self, *words):
+        return subprocess.run([*self._tmux, *words], capture_output=True, text=True).stdout
+
+    def start(self, command):
+        self.tmux(
+            "new-session",
+            "-d",
+            "-x",
+            "80",
+            "-y",
+            "24",
+            "sh",
+            "-c",
+            f'{command}; echo "exit $?"; read x',
+        )
+
+    def shows(self, *texts):
+        eventually(lambda: all(text in self.tmux("capture-pane", "-p") for text in texts))
+
+    def press(self, *keys):
+        self.tmux("send-keys", *keys)
+
+    def processes(self):
+        """The screen's process and its worker."""
+        shell = int(self.tmux("display-message", "-p", "#{pane_pid}"))
+        screen = _children(shell)[-1]
+        return screen, _children(screen)[-1]
+
+
+def _children(pid):
+    return [int(each) for each in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
+
+
+def gone(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("Z")
+    except OSError:
+        return True
+
+
+@pytest.fixture
+def terminal(tmp_path):
+    terminal = Terminal(tmp_path)
+    yield terminal
+    terminal.tmux("kill-server")
+
+
+def test_a_capture_on_standard_input_leaves_the_keys_working(terminal):
+    terminal.start(f"cat {lab_path('fault-rnr')} | {RDMATOP} - --fail-on warning")
+    terminal.shows("ENDED", "receiver-not-ready")
+    terminal.press("4")
+    terminal.shows("RNR NAK, wait 655")
+    terminal.press("q")
+    terminal.shows("exit 3")
+
+
+def test_rows_show_while_a_fifo_is_still_open(terminal, tmp_path):
+    os.mkfifo(tmp_path / "fifo")
+    terminal.start(f"{RDMATOP} {tmp_path}/fifo")
+    with open(tmp_path / "fifo", "wb", buffering=0) as fifo:
+        fifo.write(pcap(lab("nfs4.2-roce")[:30]))
+        terminal.shows("LOADING", "30 pkts")
+        terminal.press("3")
+        terminal.shows("EXCHANGE_ID")
+        terminal.press("q")
+        terminal.shows("exit 0")
+
+
+def test_a_missing_file_never_starts_the_screen(terminal):
+    terminal.start(f"{RDMATOP} missing.pcap")
+    terminal.shows("rdmatop: missing.pcap: No such file", "exit 1")
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_the_worker_never_outlives_the_screen(terminal, number):
+    terminal.start(f"{RDMATOP} --demo")
+    terminal.shows("ENDED")
+    screen, worker = terminal.processes()
+    os.kill(screen, number)
+    eventually(lambda: gone(worker))
+    terminal.shows("exit 0" if number == signal.SIGTERM else "exit 137")
+
+
+def test_a_killed_worker_gives_a_message(terminal):
+    terminal.start(f"{RDMATOP} --demo")
+    terminal.shows("ENDED")
+    os.kill(terminal.processes()[1], signal.SIGKILL)
+    terminal.press("3")
+    terminal.shows("FAILED", "has died")
+    terminal.press("q")
+    terminal.shows("rdmatop: the analysis process has died", "exit 1")
+
+
+def test_picking_a_device_and_watching_it_until_its_link_goes(network, terminal):
+    terminal.start(RDMATOP)
+    terminal.shows("tap0", "Capture which?")
+    terminal.press("tap0", "Enter")
+    terminal.shows("LIVE", "libpcap", "Waiting for packets")
+    network.replay([frame.data for frame in lab("fault-no-listener")])
+    terminal.shows("connect-refused", "0 dropped")
+    network.ip("link", "delete", "tap0")
+    terminal.shows("FAILED", "connect-refused")
+    terminal.press("q")
+    terminal.shows("rdmatop: tap0", "exit 1")
+
+
+@pytest.mark.parametrize("key", ["q", "C-c"])
+def test_quitting_the_screen_puts_the_esx_host_back(esx, terminal, key):
+    esx.carry([frame.data for frame in lab("nfs4.2-roce")])
+    terminal.start(f"{RDMATOP} --esx {esx.address} {shlex.join(map(str, esx.arguments))}")
+    terminal.shows("LIVE", "WRITE")
+    assert esx.sniffer() == "on"
+    terminal.press(key)
+    terminal.shows("exit 0")
+    esx.assert_clean()
