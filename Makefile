@@ -1,0 +1,36 @@
+PYTHON ?= python3
+# `make test VENV=.venv-compiled` runs the tests against the compiled build.
+VENV ?= .venv
+SOURCES := $(shell find rdmatop collectors widgets -name '*.py' -o -name '*.sh')
+
+.PHONY: demo test lint benchmark clean
+
+demo: .venv/installed
+	.venv/bin/rdmatop --demo
+
+test: $(VENV)/installed
+	$(VENV)/bin/pytest -q -n auto
+
+lint: .venv/installed
+	.venv/bin/ruff check .
+	.venv/bin/ruff format --check .
+	.venv/bin/mypy -p rdmatop
+	.venv/bin/mypy setup.py benchmarks
+	.venv/bin/lint-imports
+
+benchmark: .venv-compiled/installed
+	.venv-compiled/bin/python benchmarks/speed.py
+
+clean:
+	rm -rf .venv .venv-compiled build dist *.egg-info
+
+.venv/installed: pyproject.toml
+	$(PYTHON) -m venv .venv
+	.venv/bin/pip install -q -e '.[test,lint]'
+	touch $@
+
+.venv-compiled/installed: pyproject.toml setup.py $(SOURCES)
+	$(PYTHON) -m venv .venv-compiled
+	rm -rf build
+	.venv-compiled/bin/pip install -q '.[test]'
+	touch $@
