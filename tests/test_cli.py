@@ -49,9 +49,9 @@ def test_the_json_has_the_contracts_keys():
         (document["operations"][0], "protocol operation count errors data_bytes latency_ns"),
         (
             document["findings"][0],
-            "code severity subject summary side log_text next_check confidence",
+            "code severity subject summary side log_text next_check",
         ),
-        (document["findings"][0], "count start_ns time_lost_ns frames consequences"),
+        (document["findings"][0], "confidence count start_ns time_lost_ns frames consequences"),
         (call, "connection fabric protocol version id operation operations state status failed"),
         (
             call,

@@ -15,7 +15,7 @@ from fixtures.rpc import opaque, u32
 from rdmatop.history.history import History
 from rdmatop.views.detail.call import call_tree
 from rdmatop.wire import schema
-from rdmatop.wire.programs import CALLBACK, NFS4, PROGRAMS
+from rdmatop.wire.programs.catalogue import CALLBACK, NFS4, PROGRAMS
 from tests import tshark
 from tests.collectors.rigs import program
 from tests.support import analyse, run_analysis, save

@@ -6,7 +6,7 @@ from rdmatop.model.call import Call
 from rdmatop.model.message import Message
 from rdmatop.model.payload import Payload
 from rdmatop.wire import rpcrdma
-from rdmatop.wire.programs import find_program
+from rdmatop.wire.programs.catalogue import find_program
 from rdmatop.wire.schema import Program
 from rdmatop.wire.skim import Body
 

@@ -10,7 +10,7 @@ from rdmatop.model.message import Message
 from rdmatop.wire import rpc
 from rdmatop.wire.octets import be32
 from rdmatop.wire.packet import Packet
-from rdmatop.wire.programs import TRANSIENT
+from rdmatop.wire.programs.catalogue import TRANSIENT
 from rdmatop.wire.xdr import Xdr
 
 NFS_PORT: Final = 2049

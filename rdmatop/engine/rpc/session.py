@@ -13,7 +13,7 @@ from rdmatop.model.call import ABANDONED, ANSWERED, REPLY_ONLY
 from rdmatop.model.connection import UNKNOWN, Connection
 from rdmatop.model.message import Message
 from rdmatop.wire import rpc
-from rdmatop.wire.programs import TRANSIENT
+from rdmatop.wire.programs.catalogue import TRANSIENT
 
 MAX_PENDING: Final = 65536  # Linux's limit on TCP; RDMA credits allow far fewer
 MAX_EARLY: Final = 256

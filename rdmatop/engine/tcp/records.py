@@ -13,7 +13,7 @@ from rdmatop.model.payload import Payload
 from rdmatop.wire import rpc
 from rdmatop.wire.octets import be32
 from rdmatop.wire.packet import Packet
-from rdmatop.wire.programs import PROTOCOLS
+from rdmatop.wire.programs.catalogue import PROTOCOLS
 
 MARK_BYTES: Final = 4
 SMALLEST_RECORD: Final = 20

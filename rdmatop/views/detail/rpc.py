@@ -10,7 +10,7 @@ from rdmatop.model.node import Node, to_frame
 from rdmatop.model.units import size, wire_text
 from rdmatop.views.detail.xdr import add_field, add_members, headline
 from rdmatop.wire import rpc, rpcrdma, schema
-from rdmatop.wire.programs import OTHER_NAMES, PROTOCOLS
+from rdmatop.wire.programs.catalogue import OTHER_NAMES, PROTOCOLS
 from rdmatop.wire.programs.nfs4_minor import AUTH_SYS
 from rdmatop.wire.schema import Procedure, Program
 from rdmatop.wire.skim import COMPOUND, MAX_OPERATIONS
