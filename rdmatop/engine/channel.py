@@ -26,6 +26,8 @@ class Channel:
         for protocol in PROTOCOLS:
             if self.session is None and protocol.claims(self.connection):
                 self._open(protocol)
+        if self.session is not None:
+            self.session.handshake_seen()
 
     def begun(self, message: Message, whole: bool) -> None:
         """`whole` says that `ended` follows at once. Call it before `keep` for a transfer."""

@@ -5,6 +5,8 @@ from typing import Final
 from mypy_extensions import i64
 
 from rdmatop.engine.copies import Copies
+from rdmatop.engine.fabric.sockets import IpoibTcp
+from rdmatop.engine.fabric.tracker import Tracker
 from rdmatop.engine.facts import MAX_KINDS, Probes
 from rdmatop.engine.fragments import Datagram, Fragments
 from rdmatop.engine.ib.transport import IbTransport
@@ -14,10 +16,11 @@ from rdmatop.engine.tcp.transport import TcpTransport
 from rdmatop.engine.timers import TICK_NS
 from rdmatop.engine.udp import UdpTransport
 from rdmatop.model.block import SECOND_SIGHTING, UNMATCHED, Block
+from rdmatop.model.connection import IPOIB
 from rdmatop.model.events import CutShort, Drops, Event, Gap, Skew, Tick
 from rdmatop.model.host import HostState
 from rdmatop.wire.link import decode
-from rdmatop.wire.packet import ARP, BTH, CONTROL, FRAGMENT, OTHER, TCP, UDP, Packet
+from rdmatop.wire.packet import ARP, BTH, CONTROL, FRAGMENT, ICMP, OTHER, TCP, UDP, Packet
 from rdmatop.wire.probe import decode_probe
 
 MAX_ORIGINS: Final = 100_000
@@ -30,7 +33,10 @@ class Engine:
         self.facts = self.ledger.facts
         self._packet = Packet()
         self._copies = Copies()
-        self._ib = IbTransport(self.ledger)
+        self._fabric = Tracker(self.facts, self._deliver)
+        self.ledger.shared[IPOIB] = self._fabric
+        self._ib = IbTransport(self.ledger, self._fabric)
+        self._ipoib_tcp = IpoibTcp(self.ledger)
         self._tcp = TcpTransport(self.ledger)
         self._udp = UdpTransport(self.ledger)
         self._fragments = Fragments(self.ledger.timers, self._reassembled)
@@ -61,6 +67,8 @@ class Engine:
         """The capture is over: stop waiting, and settle every call."""
         self._fragments.flush()
         self._ib.finish()
+        self._fragments.flush()  # those that connected mode was still holding
+        self._ipoib_tcp.finish()
         self._tcp.finish()
         self._udp.finish()
         self.ledger.close()
@@ -129,6 +137,16 @@ class Engine:
             self._ib.receive(packet)  # it alone can tell a copy from a quick resend
         elif packet.repeat and (kind != TCP or packet.ident or packet.at < packet.wire_end):
             self.facts.copies.add(packet.frame, packet.time_ns)
+        else:
+            if kind == ARP or kind == ICMP or packet.on_ipoib():
+                self._fabric.interface(packet)
+            self._deliver(packet)
+
+    def _deliver(self, packet: Packet) -> None:
+        """An IP or ARP packet that is no copy, from a netdev or from inside IPoIB."""
+        kind = packet.kind
+        if kind == TCP and packet.on_ipoib():
+            self._ipoib_tcp.receive(packet)
         elif kind == TCP:
             self._tcp.receive(packet)
         elif kind == UDP:
@@ -144,6 +162,8 @@ class Engine:
                 self.ledger.sink.link_frame(frame, packet.frame)
         if packet.kind == UDP:
             self._udp.receive(packet, datagram)
+        elif packet.on_ipoib() and (packet.kind == TCP or packet.kind == ICMP):
+            self._deliver(packet)
         else:
             self._dispatch(packet)
 

@@ -3,6 +3,7 @@
 from typing import Final
 
 from rdmatop.engine.ethernet import EthernetFacts
+from rdmatop.engine.fabric.facts import FabricFacts
 from rdmatop.engine.host import HostFacts
 from rdmatop.model.call import Call, Problem
 from rdmatop.model.connection import Connection
@@ -92,6 +93,7 @@ class Facts:
         self.probes: dict[tuple[str, int, int], Probes] = {}  # by kind, asker and target
         self.host = HostFacts()
         self.ethernet = EthernetFacts()
+        self.fabric = FabricFacts()
         # How far the capture can be trusted.
         self.snapped = Tally()
         self.copies = Tally()

@@ -2,7 +2,9 @@
 
 from typing import Final
 
+from rdmatop.engine.fabric.ipoib import ConnectedMode
+from rdmatop.engine.fabric.sdp import SocketsDirect
 from rdmatop.engine.rpc.recognition import RpcOverRdma
 from rdmatop.engine.session import UpperProtocol
 
-PROTOCOLS: Final[list[UpperProtocol]] = [RpcOverRdma()]
+PROTOCOLS: Final[list[UpperProtocol]] = [RpcOverRdma(), ConnectedMode(), SocketsDirect()]

@@ -22,6 +22,9 @@ class Session(Timed):
         self.ledger = ledger
         self.connection = connection
 
+    def handshake_seen(self) -> None:
+        """One more end's private data is known."""
+
     def send_begun(self, message: Message) -> None:
         """The first of several packets. A Send of one packet is only ended."""
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from rdmatop.engine.facts import Facts
-from rdmatop.findings import calls, capture, connection, ethernet, loss, refusals, rpc
+from rdmatop.findings import calls, capture, connection, ethernet, fabric, loss, refusals, rpc
 from rdmatop.findings.incidents import Occurrence, fold, in_order
 from rdmatop.model.finding import Finding
 
@@ -15,6 +15,7 @@ FAMILIES: list[Callable[[Facts], Iterable[Occurrence[Any]]]] = [
     rpc.occurrences,
     calls.occurrences,
     ethernet.occurrences,
+    fabric.occurrences,
 ]
 
 

@@ -26,6 +26,11 @@ REFUSALS = {"rdma-error", "rpc-rejected", "remote-error", "iwarp-terminate"}
 LOSS = {"packet-loss", "retries-exhausted"}
 # What each code can explain. Causes come before their consequences.
 EXPLAINS: dict[str, set[str]] = {
+    "fabric-changed": LOSS | AFTERMATH,
+    "sa-unavailable": {"join-failed", "reconnect-loop", "tcp-fallback"},
+    "pkey-mismatch": LOSS | AFTERMATH,
+    "stale-path": LOSS | AFTERMATH,
+    "ipoib-mode-mismatch": LOSS | {"connect-refused", "connect-unanswered"},
     "pause-storm": LOSS | {"congestion", "call-unanswered", "credits-exhausted", "slow-server"},
     "mtu-mismatch": LOSS | AFTERMATH | {"remote-error"},
     "wrong-traffic-class": LOSS,
@@ -36,10 +41,10 @@ EXPLAINS: dict[str, set[str]] = {
     "remote-error": AFTERMATH | LOSS,
     "iwarp-terminate": AFTERMATH,
     "receiver-not-ready": AFTERMATH,
-    "retries-exhausted": AFTERMATH | {"packet-loss"},
+    "retries-exhausted": AFTERMATH | {"packet-loss", "address-unanswered"},
     "packet-loss": {"credits-exhausted"},
     "connect-refused": {"tcp-fallback"},
-    "connect-unanswered": {"tcp-fallback"},
+    "connect-unanswered": {"tcp-fallback", "address-unanswered"},
     "slow-server": {"credits-exhausted"},
     "call-unanswered": {"credits-exhausted", "reconnect-loop"},
 }  # fmt: skip

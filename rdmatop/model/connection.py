@@ -5,6 +5,7 @@ from typing import Final
 from rdmatop.model.health import Credits, Episode, Signals
 from rdmatop.model.latency import Timings
 from rdmatop.model.message import Message
+from rdmatop.model.sdp import SdpEnd
 
 CONNECTING: Final = "connecting"
 ESTABLISHED: Final = "established"
@@ -19,6 +20,8 @@ IWARP: Final = "iwarp"
 TCP: Final = "tcp"
 UDP: Final = "udp"
 
+IPOIB: Final = "ipoib"
+SDP: Final = "sdp"
 UNKNOWN: Final = "unknown"
 MAX_STEPS: Final = 64
 MAX_EPISODES: Final = 256
@@ -29,13 +32,14 @@ class Endpoint:
 
     def __init__(self, address: int) -> None:
         self.address = address  # as packets carry it
-        self.ip = -1  # where the CM names an IP address for a LID or GID
+        self.ip = -1  # where the CM or ARP names an IP address for a LID or GID
         self.port = -1
         self.qpn = -1
         self.owner = ""  # the process or kernel module, where the host says
         self.private_data = b""
         self.packets = 0
         self.bytes = 0
+        self.data_bytes = -1  # of a socket's stream, for SDP and for TCP over IPoIB
         self.messages = [0, 0, 0, 0, 0]  # by kind
         self.acks = 0
         self.responses_only = 0  # Read responses whose requests the capture lacks
@@ -91,6 +95,8 @@ class Connection:
         self.inferred = True  # no handshake was seen
         self.confirmed = False  # but a host's kernel named its two ends
         self.encrypted = False
+        self.over_ipoib = False
+        self.sdp: list[SdpEnd] = []  # by side
         self.service_id = -1
         self.mtu = 0  # as last seen, or else as agreed
         self.agreed_mtu = 0

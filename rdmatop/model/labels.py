@@ -10,7 +10,7 @@ FABRIC_NAMES = {
 }  # fmt: skip
 PROTOCOL_NAMES = {
     "nfs": "NFS", "nfs-callback": "NFS callback", "nfsacl": "NFSACL", "mount": "MOUNT",
-    "portmap": "portmap", "rpc": "RPC",
+    "portmap": "portmap", "rpc": "RPC", "ipoib": "IPoIB", "sdp": "SDP",
 }  # fmt: skip
 
 

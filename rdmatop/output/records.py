@@ -12,14 +12,11 @@ from rdmatop.model.health import Credits
 from rdmatop.model.host import increases
 from rdmatop.model.latency import Latencies, Timings
 from rdmatop.model.message import ATOMIC, READ, SEND, WRITE
+from rdmatop.output import fabric
+from rdmatop.output.fabric import Record, known
 
 SCHEMA = 1
 MAX_UNANSWERED = 1000
-Record = dict[str, object]
-
-
-def _known(value: int) -> int | None:
-    return value if value >= 0 else None
 
 
 def call_record(call: Call) -> Record:
@@ -33,8 +30,8 @@ def call_record(call: Call) -> Record:
         "connection": call.connection,
         "fabric": call.fabric,
         "protocol": call.protocol,
-        "version": _known(call.version),
-        "minor_version": _known(call.minor_version),
+        "version": known(call.version),
+        "minor_version": known(call.minor_version),
         "id": labels.identifier(call),
         "operation": call.operation or None,
         "operations": call.operations,
@@ -43,14 +40,14 @@ def call_record(call: Call) -> Record:
         "failed": call.failed if call.status else None,
         "sends": call.sends or None,
         "start_ns": call.start_ns,
-        "latency_ns": _known(latency),
+        "latency_ns": known(latency),
         "phases_ns": phases if latency >= 0 else None,
         "call_frame": call.call_frame or None,
         "reply_frame": call.reply_frame or None,
         "file": call.file.label if call.file else None,
         "handle": call.file.handle.hex() or None if call.file else None,
-        "offset": _known(call.offset),
-        "data_bytes": _known(call.data_bytes),
+        "offset": known(call.offset),
+        "data_bytes": known(call.data_bytes),
         "chunks": [_chunk_record(chunk) for chunk in call.chunks],
         "missing_bytes": call.missing_bytes,
         "cut": call.cut,
@@ -63,7 +60,7 @@ def call_record(call: Call) -> Record:
 def _chunk_record(chunk: Chunk) -> Record:
     return {
         "kind": chunk.kind,
-        "position": _known(chunk.position),
+        "position": known(chunk.position),
         "offered": chunk.offered,
         "moved": chunk.moved,
         "first_frame": chunk.first_frame or None,
@@ -77,9 +74,9 @@ def document(facts: Facts, findings: list[Finding], error: str) -> Record:
         "capture": {
             "packets": facts.packets,
             "bytes": facts.bytes,
-            "start_ns": _known(facts.start_ns),
-            "end_ns": _known(facts.end_ns),
-            "dropped": _known(facts.dropped),
+            "start_ns": known(facts.start_ns),
+            "end_ns": known(facts.end_ns),
+            "dropped": known(facts.dropped),
             "rdma_packets": facts.rdma_packets,
             "other_traffic": facts.other_traffic,
             "calls": facts.calls,
@@ -89,7 +86,11 @@ def document(facts: Facts, findings: list[Finding], error: str) -> Record:
         "connections": [_connection_record(each) for each in facts.connections.values()],
         "operations": [_operation_record(each) for each in facts.operations.values()],
         "unanswered": [_unanswered_record(each) for each in unanswered(facts)[:MAX_UNANSWERED]],
-        "neighbours": [],
+        "neighbours": fabric.neighbour_records(facts),
+        "subnet_manager": fabric.manager_record(
+            facts.fabric, _latency_record(facts.fabric.manager.latency)
+        ),
+        "groups": fabric.group_records(facts.fabric),
         "ports": _port_records(facts),
         "findings": [_finding_record(finding) for finding in findings],
     }
@@ -104,10 +105,10 @@ def _connection_record(connection: Connection) -> Record:
         "protocol": connection.protocol,
         "client": labels.host(client),
         "server": labels.host(server),
-        "port": _known(server.port),
-        "client_port": _known(client.port),
-        "client_qpn": _known(client.qpn),
-        "server_qpn": _known(server.qpn),
+        "port": known(server.port),
+        "client_port": known(client.port),
+        "client_qpn": known(client.qpn),
+        "server_qpn": known(server.qpn),
         "client_owner": client.owner or None,
         "server_owner": server.owner or None,
         "service_id": f"{connection.service_id:#018x}" if connection.service_id >= 0 else None,
@@ -134,6 +135,7 @@ def _connection_record(connection: Connection) -> Record:
         "ecn_marks": client.marked.count + server.marked.count,
         "credits": _credits_record(connection.credits),
         **_timings_record(connection.timings),
+        **fabric.socket_record(connection),
     }
 
 
@@ -161,10 +163,10 @@ def _credits_record(credits: Credits) -> Record | None:
     if not credits.samples:
         return None
     samples = [
-        {"time_ns": time_ns, "outstanding": outstanding, "granted": _known(granted)}
+        {"time_ns": time_ns, "outstanding": outstanding, "granted": known(granted)}
         for time_ns, outstanding, granted in credits.samples
     ]
-    asked, granted = _known(credits.asked), _known(credits.granted)
+    asked, granted = known(credits.asked), known(credits.granted)
     return {"asked": asked, "granted": granted, "peak": credits.peak, "samples": samples}
 
 

@@ -2,7 +2,7 @@
 
 from rdmatop.model import labels
 from rdmatop.model.address import to_text
-from rdmatop.model.connection import FAILED, REFUSED, Connection, Endpoint
+from rdmatop.model.connection import FAILED, REFUSED, UNKNOWN, Connection, Endpoint
 from rdmatop.model.message import KIND_NAMES
 from rdmatop.model.node import Node, to_frame
 from rdmatop.model.screen import Column, Row
@@ -10,6 +10,7 @@ from rdmatop.model.units import plural, size
 from rdmatop.views.detail.call import arrow
 from rdmatop.views.detail.packet import private_data_nodes
 from rdmatop.views.detail.timings import credits_node, timings_node
+from rdmatop.views.fabric.sockets import socket_nodes
 from rdmatop.views.pane import DASH, GONE, Pane, known
 
 
@@ -41,7 +42,7 @@ class ConnectionsPane(Pane):
         cells = (
             key,
             self.scene.seconds(connection.start_ns, 3),
-            labels.FABRIC_NAMES[connection.fabric],
+            "TCP/IPoIB" if connection.over_ipoib else labels.FABRIC_NAMES[connection.fabric],
             _protocol(connection),
             labels.host(client),
             labels.host_and_port(server),
@@ -79,6 +80,7 @@ class ConnectionsPane(Pane):
         if connection.calls:
             facts.append(f"{plural(connection.calls, 'call')}, {connection.errors:,} failed")
         nodes.append(Node(", ".join(facts)))
+        nodes += socket_nodes(self.scene.facts, connection)
         nodes += [Node(text, role="muted") for text in _caveats(connection)]
         nodes += [_end("Client", connection.client()), _end("Server", connection.server())]
         if connection.timings.latency.count:
@@ -128,6 +130,8 @@ class ConnectionsPane(Pane):
 def _protocol(connection: Connection) -> str:
     if connection.encrypted:
         return "TLS"
+    if connection.over_ipoib and connection.protocol == UNKNOWN:
+        return "tcp"
     return connection.protocol + (
         "?" if connection.guessed() and connection.transport != "UDP" else ""
     )

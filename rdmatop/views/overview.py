@@ -14,6 +14,7 @@ from rdmatop.model.units import duration, plural, size
 from rdmatop.views.connections import ConnectionsPane
 from rdmatop.views.detail.call import title
 from rdmatop.views.detail.timings import timings_node
+from rdmatop.views.fabric.pane import fabric_section
 from rdmatop.views.findings import explanation, finding_key, headline
 from rdmatop.views.pane import DASH, Pane, Scene
 from rdmatop.views.ports import PortsPane
@@ -49,6 +50,7 @@ def overview(scene: Scene, width: int) -> list[Node]:
         _finding(finding, scene) for finding in scene.findings if not finding.at_least("warning")
     ]
     nodes.append(_capture(scene))
+    nodes += fabric_section(scene)
     nodes += _unanswered(scene)
     if facts.operations:
         nodes.append(_operations(list(facts.operations.values()), width, scene.history is not None))

@@ -24,7 +24,7 @@ class PacketsPane(Pane):
     columns = (
         Column("Frame", 7, "its number, as in Wireshark", right=True),
         Column("Time", 10, "seconds since the first packet", 2, right=True),
-        Column("Source", 15, "IP address, LID or MAC address", 3),
+        Column("Source", 15, "IP address, where one is known; else LID or MAC address", 3),
         Column("Destination", 15, "likewise", 5),
         Column("QP", 8, "the destination QP", 7, right=True),
         Column("PSN", 8, "packet sequence number", 6, right=True),
@@ -47,7 +47,7 @@ class PacketsPane(Pane):
         cells = (
             key,
             self.scene.seconds(frame.time_ns),
-            *addresses(packet),
+            *addresses(packet, self.scene.facts.fabric.names),
             *((str(packet.qpn), str(packet.psn)) if packet.kind == BTH else (DASH, DASH)),
             str(packet.size),
             text,

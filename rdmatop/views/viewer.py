@@ -9,6 +9,7 @@ from rdmatop.model.screen import Detail, PaneInfo, Query, Snapshot, Status, Subj
 from rdmatop.model.units import duration, size
 from rdmatop.views.calls import CallsPane
 from rdmatop.views.connections import ConnectionsPane
+from rdmatop.views.fabric.pane import FabricPane
 from rdmatop.views.findings import FindingsPane
 from rdmatop.views.overview import overview
 from rdmatop.views.packets import PacketsPane
@@ -16,7 +17,14 @@ from rdmatop.views.pane import Pane, Scene
 from rdmatop.views.ports import PortsPane
 
 OVERVIEW = "Overview"
-TABLES: list[type[Pane]] = [ConnectionsPane, CallsPane, PacketsPane, FindingsPane, PortsPane]
+TABLES: list[type[Pane]] = [
+    ConnectionsPane,
+    CallsPane,
+    PacketsPane,
+    FindingsPane,
+    FabricPane,
+    PortsPane,
+]
 PANES = [PaneInfo(OVERVIEW, ()), *(PaneInfo(table.name, table.columns) for table in TABLES)]
 RATE_NS = 1_000_000_000
 

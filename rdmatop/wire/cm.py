@@ -3,10 +3,11 @@
 from typing import Final
 
 from rdmatop.model.address import from_gid
+from rdmatop.wire import sa, sdp
+from rdmatop.wire.fields import number
+from rdmatop.wire.mad import MAD_BYTES, MAD_HEADER
 from rdmatop.wire.octets import be16, be32
 
-MAD_BYTES: Final = 256
-MAD_HEADER: Final = 24
 CLASS_CM: Final = 0x07
 
 REQ: Final = 0x10
@@ -89,6 +90,8 @@ class CmMessage:
         self.mtu = 128 << mtu_code if 1 <= mtu_code <= 5 else 0
         self.local_lid, self.remote_lid = self._field(52, 2), self._field(54, 2)
         self.ack_timeout = self._bits(95, 3, 31)
+        if sdp.is_service(self.service_id):
+            self._hello()
         if self.service_id >> 24 != IP_SERVICE_PREFIX:
             return
         self.port = self.service_id & 0xFFFF
@@ -101,9 +104,19 @@ class CmMessage:
             else:
                 self.source_ip, self.destination_ip = from_gid(header, 4), from_gid(header, 20)
 
+    def _hello(self) -> None:
+        self.port = self.service_id & 0xFFFF
+        hello = sdp.decode_hello(self.private_data)
+        if hello is not None:
+            self.source_port = hello.port
+            self.source_ip, self.destination_ip = hello.source_ip, hello.destination_ip
+
+    def primary_path(self) -> sa.Path:
+        """Of a REQ."""
+        return sa.primary_path(self._body)
+
     def _field(self, at: int, size: int) -> int:
-        body = self._body
-        return int.from_bytes(body[at : at + size], "big") if at + size <= len(body) else -1
+        return number(self._body, at, size)
 
     def _bits(self, at: int, shift: int, mask: int) -> int:
         return self._body[at] >> shift & mask if at < len(self._body) else -1

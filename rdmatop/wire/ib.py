@@ -143,6 +143,7 @@ def decode_lrh(packet: Packet, at: i64) -> None:
         packet.label = "raw InfiniBand"
         return
     packet.fabric = INFINIBAND
+    packet.sl = data[at + 1] >> 4
     packet.destination = LID | be16(data, at + 2)
     packet.source = LID | be16(data, at + 6)
     packet.wire_end = at + 4 * (be16(data, at + 4) & 0x7FF)

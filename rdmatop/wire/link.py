@@ -4,6 +4,7 @@ from typing import Final
 
 from mypy_extensions import i64
 
+from rdmatop.wire import ipoib
 from rdmatop.wire.dcb import ETHERTYPE_LLDP, ETHERTYPE_MAC_CONTROL
 from rdmatop.wire.ib import decode_lrh, decode_roce_v1
 from rdmatop.wire.ip import (
@@ -15,7 +16,7 @@ from rdmatop.wire.ip import (
     decode_ipv6,
     ethertype_of_ip,
 )
-from rdmatop.wire.octets import be16
+from rdmatop.wire.octets import be16, be32
 from rdmatop.wire.packet import ARP, CONTROL, OTHER, Packet
 
 LINKTYPE_ETHERNET: Final = 1
@@ -66,6 +67,16 @@ def decode(packet: Packet, link_type: i64, at: i64, end: i64, wire_length: i64) 
         decode_layers(packet, _link_header(packet, link_type, at))
 
 
+def decode_ipoib(packet: Packet, at: i64, end: i64, length: i64) -> None:
+    """Decode the payload of an IPoIB Send as a packet of its own."""
+    packet.kind = OTHER
+    packet.ident = packet.traffic_class = 0
+    packet.priority = -1
+    packet.size, packet.end, packet.wire_end = length, end, at + length
+    packet.ipoib_frame = packet.frame
+    decode_layers(packet, _typed_header(packet, "IPoIB", at, ipoib.HEADER_BYTES, 0))
+
+
 def decode_layers(packet: Packet, ethertype: i64) -> None:
     data = packet.data
     layers: i64 = 0
@@ -97,18 +108,47 @@ def decode_layers(packet: Packet, ethertype: i64) -> None:
             decode_roce_v1(packet, at)
             return
         elif ethertype == ETHERTYPE_ARP:
-            packet.label = "ARP"
-            if at + 8 <= packet.end:
-                packet.enter("ARP", at)
-                packet.kind = ARP
-                packet.header = at
-                packet.wire_end = at + 8 + 2 * (data[at + 4] + data[at + 5])
-                packet.end = min(packet.end, packet.wire_end)
+            _arp(packet, at, ethernet)
             return
         else:
             unnamed = "802.2 LLC" if ethertype < 0x600 else f"EtherType {ethertype:#06x}"
             packet.label = OTHER_ETHERTYPES.get(ethertype, unnamed)
             return
+
+
+def _arp(packet: Packet, at: i64, ethernet: i64) -> None:
+    data = packet.data
+    packet.label = "ARP"
+    if at + 8 > packet.end:
+        return
+    packet.enter("ARP", at)
+    packet.kind = ARP
+    packet.header = at
+    packet.wire_end = at + 8 + 2 * (data[at + 4] + data[at + 5])
+    packet.end = min(packet.end, packet.wire_end)
+    # The target's address comes last, and tells one host's requests apart.
+    packet.source = 0
+    packet.destination = be32(data, packet.end - 4)
+    if ethernet >= 0:
+        packet.flags = ~data[ethernet] & 1
+    elif not packet.on_ipoib():
+        packet.flags = 0
+
+
+def _cooked(packet: Packet, name: str, at: i64, size: i64, type_at: i64, hardware_at: i64) -> i64:
+    ethertype = _typed_header(packet, name, at, size, type_at)
+    if ethertype != DONE and be16(packet.data, at + hardware_at) == ipoib.HARDWARE_TYPE:
+        packet.ipoib_frame, packet.flags = packet.frame, 0
+    return ethertype
+
+
+def _ipoib_netdev(packet: Packet, at: i64) -> i64:
+    """Of the 40 bytes before the IPoIB header, only the destination address is filled in."""
+    ethertype = _typed_header(packet, "IPoIB netdev", at, 44, 40)
+    if ethertype != DONE:
+        packet.ipoib_frame = packet.frame
+        packet.flags = int(packet.data[at + 24] == 0xFE)  # a port's GID, not a group's
+    return ethertype
 
 
 def _typed_header(packet: Packet, name: str, at: i64, size: i64, type_at: i64) -> i64:
@@ -127,11 +167,11 @@ def _link_header(packet: Packet, link_type: int, at: i64) -> i64:
         decode_lrh(packet, at)
         return DONE
     if link_type == LINKTYPE_SLL:
-        return _typed_header(packet, "Linux cooked", at, 16, 14)
+        return _cooked(packet, "Linux cooked", at, 16, 14, 2)
     if link_type == LINKTYPE_SLL2:
-        return _typed_header(packet, "Linux cooked v2", at, 20, 0)
+        return _cooked(packet, "Linux cooked v2", at, 20, 0, 8)
     if link_type == LINKTYPE_IPOIB:
-        return _typed_header(packet, "IPoIB", at, 44, 40)
+        return _ipoib_netdev(packet, at)
     if link_type in LINKTYPES_RAW_IP:
         return ethertype_of_ip(packet, at)
     if link_type in LINKTYPES_LOOPBACK:

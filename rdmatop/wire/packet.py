@@ -38,12 +38,15 @@ class Packet:
         self.opcode: i64 = 0
         self.qpn: i64 = 0
         self.psn: i64 = 0
+        self.sl: i64 = 0
+        # The number of the last frame that was IPoIB, which spares the others from clearing a flag.
+        self.ipoib_frame: i64 = -1
         # TCP and UDP
         self.source_port: i64 = 0
         self.destination_port: i64 = 0
         self.sequence: i64 = 0  # also a fragment's offset
         self.acknowledged: i64 = 0
-        self.flags: i64 = 0  # also whether more fragments follow
+        self.flags: i64 = 0  # also whether more fragments follow, or ARP was unicast
         # Set by the engine.
         self.side: i64 = 0
         self.repeat = False  # an identical packet came just before
@@ -56,6 +59,9 @@ class Packet:
         if self.layers is not None:
             self.layers.append((layer, at))
 
+    def on_ipoib(self) -> bool:
+        return self.ipoib_frame == self.frame
+
     def copy(self) -> "Packet":
         """A copy that owns its bytes, from the innermost header on."""
         other = Packet()
@@ -63,7 +69,7 @@ class Packet:
         other.data = self.data[base : self.end]
         other.at, other.end, other.wire_end = self.at - base, self.end - base, self.wire_end - base
         other.frame, other.time_ns, other.size = self.frame, self.time_ns, self.size
-        other.kind, other.fabric = self.kind, self.fabric
+        other.kind, other.fabric, other.ipoib_frame = self.kind, self.fabric, self.ipoib_frame
         other.source, other.destination = self.source, self.destination
         other.ident, other.protocol = self.ident, self.protocol
         other.traffic_class, other.priority = self.traffic_class, self.priority

@@ -11,6 +11,9 @@ PING: Final = "ping"
 RESOLUTION: Final = "address resolution"
 NEIGHBOUR_SOLICITATION: Final = 135
 NEIGHBOUR_ADVERTISEMENT: Final = 136
+SOURCE_ADDRESS: Final = 1
+TARGET_ADDRESS: Final = 2
+FRAGMENTATION_NEEDED: Final = 0x0304  # type and code
 ICMP_NAMES: Final = {
     0: "echo reply", 3: "destination unreachable", 5: "redirect", 8: "echo request",
     11: "time exceeded",
@@ -28,13 +31,14 @@ class Probe:
         self.reply = reply
         self.asker = asker
         self.target = target
-        self.hardware = b""  # the sender's address, in ARP
+        self.hardware = b""  # the sender's link address
+        self.unicast = False  # as far as the capture tells
 
 
 def decode_probe(packet: Packet) -> Probe | None:
     """`packet` is ARP or ICMP."""
     if packet.kind == ARP:
-        return _arp(packet.data, packet.header, packet.end)
+        return _arp(packet.data, packet.header, packet.end, packet.flags != 0)
     kind = packet.data[packet.header]
     version6 = packet.protocol == PROTOCOL_ICMPV6
     source, destination = packet.source, packet.destination
@@ -42,15 +46,37 @@ def decode_probe(packet: Packet) -> Probe | None:
         return Probe(PING, False, source, destination)
     if kind == (129 if version6 else 0):
         return Probe(PING, True, destination, source)
-    if version6 and packet.at + 16 <= packet.end:
-        if kind == NEIGHBOUR_SOLICITATION:
-            return Probe(RESOLUTION, False, source, from_gid(packet.data, packet.at))
-        if kind == NEIGHBOUR_ADVERTISEMENT:
-            return Probe(RESOLUTION, True, destination, from_gid(packet.data, packet.at))
-    return None
+    reply = kind == NEIGHBOUR_ADVERTISEMENT
+    if not version6 or packet.at + 16 > packet.end or not (reply or kind == NEIGHBOUR_SOLICITATION):
+        return None
+    target = from_gid(packet.data, packet.at)
+    probe = Probe(RESOLUTION, reply, destination if reply else source, target)
+    probe.unicast = destination >> 120 & 0xFF != 0xFF
+    option = TARGET_ADDRESS if reply else SOURCE_ADDRESS
+    probe.hardware = _link_address(packet.data, packet.at + 16, packet.end, option)
+    return probe
 
 
-def _arp(data: bytes, at: int, end: int) -> Probe | None:
+def too_big_for(packet: Packet) -> int:
+    """The destination of the packet that an ICMP error calls too big, or -1."""
+    data, at = packet.data, packet.at
+    if packet.protocol == PROTOCOL_ICMPV6:
+        too_big = data[packet.header] == 2 and at + 40 <= packet.end
+        return from_gid(data, at + 24) if too_big else -1
+    too_big = be16(data, packet.header) == FRAGMENTATION_NEEDED and at + 20 <= packet.end
+    return int(be32(data, at + 16)) if too_big else -1
+
+
+def _link_address(data: bytes, at: int, end: int, option: int) -> bytes:
+    while at + 2 <= end and data[at + 1]:
+        size = 8 * data[at + 1]
+        if data[at] == option and at + size <= end:
+            return data[at + (4 if size == 24 else 2) : at + size]  # IPoIB's is padded in front
+        at += size
+    return b""
+
+
+def _arp(data: bytes, at: int, end: int, unicast: bool) -> Probe | None:
     size, operation = data[at + 4], be16(data, at + 6)
     if data[at + 5] != 4 or at + 16 + 2 * size > end or not 1 <= operation <= 2:
         return None
@@ -59,5 +85,5 @@ def _arp(data: bytes, at: int, end: int) -> Probe | None:
         probe = Probe(RESOLUTION, False, sender, other)
     else:
         probe = Probe(RESOLUTION, True, other, sender)
-    probe.hardware = data[at + 8 : at + 8 + size]
+    probe.hardware, probe.unicast = data[at + 8 : at + 8 + size], unicast
     return probe

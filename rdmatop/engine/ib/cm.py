@@ -2,6 +2,8 @@
 
 from typing import Final
 
+from rdmatop.engine.fabric.hop import FIRST_MULTICAST_LID
+from rdmatop.engine.fabric.tracker import Tracker
 from rdmatop.engine.ib.link import Link
 from rdmatop.engine.ib.pairing import Pairing
 from rdmatop.engine.ib.routes import Routes
@@ -23,11 +25,11 @@ from rdmatop.wire.packet import Packet
 
 CLIENT: Final = 0
 SERVER: Final = 1
-FIRST_MULTICAST_LID: Final = 0xC000
 
 
 class ConnectionManager:
-    def __init__(self, ledger: Ledger, routes: Routes, pairing: Pairing) -> None:
+    def __init__(self, ledger: Ledger, routes: Routes, pairing: Pairing, fabric: Tracker) -> None:
+        self._fabric = fabric
         self._ledger = ledger
         self._routes = routes
         self._pairing = pairing
@@ -67,6 +69,10 @@ class ConnectionManager:
                 connection.state = CLOSED
             if attribute == cm.DREP:
                 link.close()
+        if connection.fabric == INFINIBAND and attribute == cm.REQ:
+            self._fabric.requested(connection, message)
+        elif connection.fabric == INFINIBAND and len(connection.steps) == 1:
+            self._fabric.name(connection)
 
     def _find(self, message: CmMessage, packet: Packet) -> tuple[Link | None, int]:
         found = self._dialogues.get((packet.source, packet.destination, message.local_id))

@@ -4,13 +4,14 @@ from typing import Final
 
 from mypy_extensions import i64
 
+from rdmatop.engine.fabric.tracker import Tracker
 from rdmatop.engine.ib.cm import ConnectionManager
 from rdmatop.engine.ib.link import Link
 from rdmatop.engine.ib.pairing import Pairing
 from rdmatop.engine.ib.routes import Route, Routes
 from rdmatop.engine.ledger import Ledger
 from rdmatop.engine.table import Table
-from rdmatop.model.connection import Connection
+from rdmatop.model.connection import INFINIBAND, Connection
 from rdmatop.model.message import SEND
 from rdmatop.wire import cm, ib
 from rdmatop.wire.octets import be24
@@ -21,11 +22,12 @@ SOURCE_QPN_AT: Final = 17  # in the DETH, from the start of the BTH
 
 
 class IbTransport:
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: Ledger, fabric: Tracker) -> None:
+        self._fabric = fabric
         self._ledger = ledger
         self._routes = Routes(ledger)
         self._pairing = Pairing()
-        self._manager = ConnectionManager(ledger, self._routes, self._pairing)
+        self._manager = ConnectionManager(ledger, self._routes, self._pairing, fabric)
         self._datagrams: Table[tuple[int, int, int, int], Connection] = Table(ledger, "UD flows")
 
     def receive(self, packet: Packet) -> None:
@@ -58,6 +60,8 @@ class IbTransport:
         transport = ib.TRANSPORT_NAMES[packet.opcode & 0xE0]
         connection = Connection(packet.fabric, transport, packet.source, packet.destination)
         connection.ends[1].qpn = packet.qpn
+        if packet.fabric == INFINIBAND:
+            self._fabric.name(connection)
         link = Link(self._ledger, connection)
         link.courting = transport != "UC"
         return self._routes.add(link, 0, packet)
@@ -97,7 +101,11 @@ class IbTransport:
                 self._manager.receive(message, packet)
             else:
                 facts.count_other("management datagrams")
-        elif packet.at <= packet.end:
+                if packet.fabric == INFINIBAND:
+                    self._fabric.management(packet)
+        elif packet.at <= packet.end and not (
+            packet.fabric == INFINIBAND and self._fabric.datagram(packet)
+        ):
             self._count_datagram(packet, be24(packet.data, packet.header + SOURCE_QPN_AT))
 
     def _count_datagram(self, packet: Packet, source_qpn: int) -> None:
@@ -110,6 +118,8 @@ class IbTransport:
             connection, side = Connection(packet.fabric, "UD", key[0], key[2]), 0
             connection.ends[0].qpn, connection.ends[1].qpn = source_qpn, qpn
             connection.inferred = False  # each packet names both QPs
+            if packet.fabric == INFINIBAND:
+                self._fabric.name(connection)
             self._ledger.list_connection(connection, packet.frame, packet.time_ns)
             self._datagrams.put(key, connection, packet)
         connection.count(side, packet.size, packet.time_ns)

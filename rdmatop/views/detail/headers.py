@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from rdmatop.model.address import from_gid, to_text
 from rdmatop.model.node import Node
-from rdmatop.wire import ib
+from rdmatop.wire import ib, mad, sa
 
 Style = Callable[[int], str]
 
@@ -41,6 +41,18 @@ def syndrome(value: int) -> str:
     return f"NAK, {ib.nak_name(value)}" if kind == ib.NAK else hex(value)
 
 
+def mtu(code: int) -> str:
+    return str(sa.mtu_bytes(code)) if 1 <= code <= 5 else f"code {code}"
+
+
+def rate(code: int) -> str:
+    return f"{sa.RATES_GBPS[code]:g} Gb/s" if code in sa.RATES_GBPS else f"code {code}"
+
+
+def named(names: dict[int, str]) -> Style:
+    return lambda value: names.get(value, str(value))
+
+
 F = Field
 ROUTING = [
     F("DSCP", 0, 2, str, 6, 6), F("ECN", 0, 2, str, 4, 2), F("flow label", 1, 3, hex, 0, 20),
@@ -55,7 +67,8 @@ HEADERS: dict[str, list[Field]] = {
     "Linux cooked": [F("packet type", 0, 2), F("hardware type", 2, 2), F("type", 14, 2, hex)],
     "Linux cooked v2": [F("type", 0, 2, hex), F("interface", 4, 4), F("hardware type", 8, 2)],
     "ERF": [F("type", 8, 1, str, 0, 7), F("record length", 10, 2), F("wire length", 14, 2)],
-    "IPoIB": [F("type", 40, 2, hex)],
+    "IPoIB netdev": [F("destination QP", 21, 3), F("destination GID", 24, 16, gid), F("type", 40, 2, hex)],
+    "IPoIB": [F("type", 0, 2, hex)],
     "IPv4": [
         F("DSCP", 1, 1, str, 2, 6), F("ECN", 1, 1, str, 0, 2), F("length", 2, 2),
         F("identification", 4, 2, hex), F("more fragments", 6, 1, str, 5, 1),
@@ -96,6 +109,35 @@ HEADERS: dict[str, list[Field]] = {
     "MAD": [
         F("class", 1, 1, hex), F("method", 3, 1, hex), F("status", 4, 2, hex),
         F("transaction", 8, 8, hex), F("attribute", 16, 2, hex),
+    ],
+    "RMPP": [
+        F("type", 25, 1, named(sa.RMPP_NAMES)), F("first", 26, 1, str, 1, 1),
+        F("last", 26, 1, str, 2, 1), F("status", 27, 1), F("segment", 28, 4),
+        F("length or window", 32, 4),
+    ],
+    "SA": [F("record size in words", 44, 2), F("component mask", 48, 8, hex)],
+    "PathRecord": [
+        F("service ID", 0, 8, hex), F("destination", 8, 16, gid), F("source", 24, 16, gid),
+        F("destination LID", 40, 2), F("source LID", 42, 2), F("flow label", 44, 4, hex, 8, 20),
+        F("hop limit", 47, 1), F("traffic class", 48, 1), F("reversible", 49, 1, str, 7, 1),
+        F("P_Key", 50, 2, hex), F("SL", 53, 1, str, 0, 4), F("MTU", 54, 1, mtu, 0, 6),
+        F("rate", 55, 1, rate, 0, 6), F("packet lifetime code", 56, 1, str, 0, 6),
+    ],
+    "MCMemberRecord": [
+        F("MGID", 0, 16, gid), F("port GID", 16, 16, gid), F("Q_Key", 32, 4, hex), F("MLID", 36, 2),
+        F("MTU", 38, 1, mtu, 0, 6), F("traffic class", 39, 1), F("P_Key", 40, 2, hex),
+        F("rate", 42, 1, rate, 0, 6), F("SL", 44, 1, str, 4, 4),
+        F("join state", 48, 1, hex, 0, 4),
+    ],
+    "SMInfo": [
+        F("GUID", 0, 8, hex), F("activity", 16, 4), F("priority", 20, 1, str, 4, 4),
+        F("state", 20, 1, named(mad.SM_STATES), 0, 4),
+    ],
+    "PortInfo": [
+        F("LID", 16, 2), F("master SM LID", 18, 2), F("port", 28, 1),
+        F("state", 32, 1, named(mad.PORT_STATES), 0, 4), F("LMC", 34, 1, str, 0, 3),
+        F("neighbour MTU", 36, 1, mtu, 4, 4), F("P_Key violations", 46, 2),
+        F("Q_Key violations", 48, 2), F("client reregister", 51, 1, str, 7, 1),
     ],
     "DDP tagged": [
         F("ULPDU length", 0, 2), F("last", 2, 1, str, 6, 1), F("STag", 4, 4, hex),

@@ -4,9 +4,9 @@ from rdmatop.history.frames import Frame
 from rdmatop.model.address import to_text
 from rdmatop.model.node import Node
 from rdmatop.model.units import size
-from rdmatop.views.detail import iwarp
+from rdmatop.views.detail import fabric, iwarp
 from rdmatop.views.detail.headers import HEADERS, header_node, syndrome, tcp_flags, values
-from rdmatop.wire import cm, dcb, ib, probe, rpcrdma
+from rdmatop.wire import cm, dcb, ib, ipoib, mad, probe, rpcrdma, sdp
 from rdmatop.wire.ip import PROTOCOL_ICMPV6
 from rdmatop.wire.link import decode
 from rdmatop.wire.packet import ARP, BTH, CONTROL, FRAGMENT, ICMP, TCP, UDP, Packet
@@ -21,15 +21,18 @@ def decode_frame(frame: Frame) -> Packet:
     return packet
 
 
-def addresses(packet: Packet) -> tuple[str, str]:
+def addresses(packet: Packet, names: dict[int, int] | None = None) -> tuple[str, str]:
+    """`names` gives LIDs their IP addresses."""
+    inner = fabric.inside_ipoib(packet)
+    if inner is not None and inner.kind != ARP:
+        packet = inner
     layers = dict(packet.layers or [])
-    if ADDRESSED_LAYERS & layers.keys():
-        return to_text(packet.source), to_text(packet.destination)
+    if ADDRESSED_LAYERS & layers.keys() and packet.kind != ARP:
+        source, destination = ((names or {}).get(a, a) for a in (packet.source, packet.destination))
+        return to_text(source), to_text(destination)
     if "Ethernet" in layers:
-        (_, destination), (_, source), _ = values(
-            HEADERS["Ethernet"], packet.data, layers["Ethernet"]
-        )
-        return source, destination
+        (_, receiver), (_, sender), _ = values(HEADERS["Ethernet"], packet.data, layers["Ethernet"])
+        return sender, receiver
     return "-", "-"
 
 
@@ -65,14 +68,15 @@ def packet_layers(packet: Packet) -> list[Node]:
             nodes.append(header_node(name, data, at))
             at += ib.EXTENSION_BYTES[name]
         if _is_mad(packet):
-            message = cm.decode_cm(data, packet.at, packet.end)
-            return [
-                *nodes,
-                header_node("MAD", data, packet.at),
-                *([_cm_node(message)] if message else []),
-            ]
+            return [*nodes, header_node("MAD", data, packet.at), *_mad_nodes(packet)]
+        if inner := fabric.inside_ipoib(packet):
+            return nodes + packet_layers(inner)
+        if bsdh := fabric.sdp_header(packet):
+            nodes.append(fabric.sdp_node(bsdh, (packet.at, packet.at + sdp.BSDH_BYTES)))
     elif packet.kind in (ARP, ICMP):
         nodes[-1].text = _probe_summary(packet)
+        if (found := probe.decode_probe(packet)) and found.hardware:
+            nodes[-1].children.append(Node(f"sender: {fabric.link_address_text(found.hardware)}"))
         return nodes
     elif packet.kind == CONTROL:
         nodes.append(Node(_control_summary(packet), span=(packet.header, packet.end)))
@@ -90,12 +94,24 @@ def _is_mad(packet: Packet) -> bool:
     return packet.opcode & 0xE0 == ib.UD and packet.qpn <= 1
 
 
+def _mad_nodes(packet: Packet) -> list[Node]:
+    if message := cm.decode_cm(packet.data, packet.at, packet.end):
+        return [_cm_node(message)]
+    other = mad.decode_mad(packet.data, packet.at, packet.end)
+    return fabric.mad_nodes(other, packet.data, packet.at) if other else []
+
+
 def _bth_summary(packet: Packet) -> tuple[str, str]:
     if _is_mad(packet):
         message = cm.decode_cm(packet.data, packet.at, packet.end)
         if message is None:
-            return "Management datagram", ""
+            other = mad.decode_mad(packet.data, packet.at, packet.end)
+            return fabric.mad_summary(other) if other else ("Management datagram", "")
         return _cm_title(message), "warning" if message.attribute == cm.REJ else ""
+    if inner := fabric.inside_ipoib(packet):
+        return summary(inner)
+    if bsdh := fabric.sdp_header(packet):
+        return f"SDP {bsdh.name()}", ""
     name, role = ib.opcode_name(packet.opcode).removeprefix("RC ").removeprefix("RDMA "), ""
     if name == "Acknowledge" and packet.at <= packet.end:
         name = syndrome(packet.data[packet.header + ib.BTH_BYTES])
@@ -105,6 +121,10 @@ def _bth_summary(packet: Packet) -> tuple[str, str]:
 
 def _cm_title(message: cm.CmMessage) -> str:
     title = f"CM {cm.NAMES.get(message.attribute, hex(message.attribute))}"
+    if sdp.is_service(message.service_id):
+        title += " SDP"
+    elif ipoib.is_service(message.service_id):
+        title += " IPoIB"
     if message.port >= 0:
         return f"{title} port {message.port}"
     return f"{title} {cm.reject_reason(message.reason)}" if message.reason >= 0 else title
@@ -143,6 +163,8 @@ def private_data_nodes(data: bytes) -> list[Node]:
         return [
             Node(f"private data: RPC-over-RDMA, inline {size(send)} out and {size(receive)} in")
         ]
+    if hello := sdp.decode_hello(data):
+        return [fabric.hello_node(hello)]
     data = data.rstrip(b"\0")
     return [Node(f"private data: {data.hex()}")] if data else []
 
@@ -167,7 +189,7 @@ def _probe_summary(packet: Packet) -> str:
         if found is None:
             return "ARP"
         if found.reply:
-            return f"ARP {to_text(found.target)} is at {found.hardware.hex(':')}"
+            return f"ARP {to_text(found.target)} is at {fabric.link_address_text(found.hardware)}"
         return f"ARP who has {to_text(found.target)}? Tell {to_text(found.asker)}"
     version6 = packet.protocol == PROTOCOL_ICMPV6
     kind = packet.data[packet.header]

@@ -1,0 +1,1 @@
+"""Address and path resolution, the subnet manager, IPoIB and SDP."""

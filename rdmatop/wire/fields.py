@@ -1,0 +1,18 @@
+"""Fields of a record that a snap length may have cut. What lies past its end is -1."""
+
+from rdmatop.model.address import IPV6
+
+
+def number(record: bytes, at: int, size: int) -> int:
+    return int.from_bytes(record[at : at + size], "big") if at + size <= len(record) else -1
+
+
+def bits(record: bytes, at: int, size: int, shift: int, width: int) -> int:
+    value = number(record, at, size)
+    return value >> shift & (1 << width) - 1 if value >= 0 else -1
+
+
+def gid(record: bytes, at: int) -> int:
+    """A GID of zeros names no port, so it is -1 too."""
+    value = number(record, at, 16)
+    return IPV6 | value if value > 0 else -1
