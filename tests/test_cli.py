@@ -55,7 +55,8 @@ def test_the_json_has_the_contracts_keys():
         (call, "connection fabric protocol version id operation operations state status failed"),
         (
             call,
-            "sends start_ns latency_ns phases_ns call_frame reply_frame file offset data_bytes chunks",
+            "sends start_ns latency_ns phases_ns call_frame reply_frame file offset"
+            " data_bytes chunks",
         ),
     ]
     assert [key for record, keys in contract for key in keys.split() if key not in record] == []

@@ -16,6 +16,7 @@ from rdmatop.model.units import duration, listed, plural, times
 STUCK_ROUNDS = 3  # at one PSN, which chance loss hardly ever causes
 MOST_RETRIES = 7
 LARGE_BYTES = 1024
+PING_EXTRA = 32  # RoCE's headers are this much longer than ICMP's
 RECONNECT_NS = 5_000_000_000
 ROUTINE_RNR_NS = 100_000_000
 # TCP probes for a lost tail early and often, and that is no loss yet.
@@ -151,7 +152,9 @@ def _black_hole(group: Group[Resend]) -> Finding:
         f" did not, for {duration(span_ns)}: a link on the path has a smaller MTU than the hosts"
         f"{group.worst_victim()}.",
         "network",
-        f"Run ping -M do -s {size + 60} between the hosts, and check the MTU of each switch port.",
+        "Compare NeighborMTU along the path (ibtracert, smpquery portinfo)."
+        if connection.fabric == "infiniband"
+        else f"Run ping -M do -s {size + PING_EXTRA} between the hosts; check each switch port's MTU.",
         "likely" if seen else "possible",
         RETRY_LOG if group.led_to("retries-exhausted") else None,
         details={"size": size, "duration_ns": span_ns},

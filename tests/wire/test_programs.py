@@ -15,13 +15,14 @@ from fixtures.rpc import opaque, u32
 from rdmatop.history.history import History
 from rdmatop.views.detail.call import call_tree
 from rdmatop.wire import schema
-from rdmatop.wire.programs.catalogue import CALLBACK, NFS4, PROGRAMS
+from rdmatop.wire.programs.nfs3 import NFS3
+from rdmatop.wire.programs.nfs4 import NFS4
+from rdmatop.wire.programs.nfs4_callback import CALLBACK
 from tests import tshark
 from tests.collectors.rigs import program
 from tests.support import analyse, run_analysis, save
 
 ROUNDS = 12
-NFS3 = PROGRAMS[100003, 3]
 # tshark 4.0 does not decode these operations and union cases, or departs from the RFCs for them.
 BEYOND_TSHARK = {
     "GET_DIR_DELEGATION", "SET_SSV", "WANT_DELEGATION", "WRITE_SAME", "CB_NOTIFY", "CB_PUSH_DELEG",

@@ -7,7 +7,8 @@ from rdmatop.engine.rpc.names import Names
 from rdmatop.model.call import Problem
 from rdmatop.model.connection import Connection
 from rdmatop.wire import rpc
-from rdmatop.wire.programs.catalogue import NFS, NFS4, PROTOCOLS, find_program
+from rdmatop.wire.programs.catalogue import NFS, PROTOCOLS, find_program
+from rdmatop.wire.programs.nfs4 import NFS4
 from rdmatop.wire.schema import Program
 from rdmatop.wire.skim import COMPOUND, Body, skim_body
 from rdmatop.wire.xdr import Cut, Malformed, Xdr

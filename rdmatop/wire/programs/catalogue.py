@@ -1,6 +1,9 @@
 """The RPC programs that rdmatop knows, by number and version."""
 
-from rdmatop.wire.programs import nfs3, nfs4, nfs4_callback, sidebands
+from rdmatop.wire.programs.nfs3 import NFS3
+from rdmatop.wire.programs.nfs4 import NFS4
+from rdmatop.wire.programs.nfs4_callback import CALLBACK
+from rdmatop.wire.programs.sidebands import MOUNT1, MOUNT3, NFS2, NFSACL3, PORTMAP2, RPCBIND
 from rdmatop.wire.schema import Program
 
 PORTMAP = 100000
@@ -11,21 +14,19 @@ NFSACL = 100227
 TRANSIENT = range(0x4000_0000, 0x6000_0000)
 
 PROGRAMS = {
-    (PORTMAP, 2): sidebands.PORTMAP,
-    (PORTMAP, 3): sidebands.RPCBIND,
-    (PORTMAP, 4): sidebands.RPCBIND,
-    (NFS, 2): sidebands.NFS2,
-    (NFS, 3): nfs3.PROGRAM,
-    (NFS, 4): nfs4.PROGRAM,
-    (MOUNT, 1): sidebands.MOUNT1,
-    (MOUNT, 2): sidebands.MOUNT1,
-    (MOUNT, 3): sidebands.MOUNT3,
-    (NFSACL, 3): sidebands.NFSACL,
+    (PORTMAP, 2): PORTMAP2,
+    (PORTMAP, 3): RPCBIND,
+    (PORTMAP, 4): RPCBIND,
+    (NFS, 2): NFS2,
+    (NFS, 3): NFS3,
+    (NFS, 4): NFS4,
+    (MOUNT, 1): MOUNT1,
+    (MOUNT, 2): MOUNT1,
+    (MOUNT, 3): MOUNT3,
+    (NFSACL, 3): NFSACL3,
 }
 PROTOCOLS = {PORTMAP: "portmap", NFS: "nfs", MOUNT: "mount", NFSACL: "nfsacl"}
 OTHER_NAMES = {100011: "rquota", 100021: "NLM", 100024: "NSM", 400122: "LOCALIO"}
-NFS4 = nfs4.PROGRAM
-CALLBACK = nfs4_callback.PROGRAM
 
 
 def find_program(number: int, version: int, backward: bool) -> Program | None:

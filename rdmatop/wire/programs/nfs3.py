@@ -9,12 +9,12 @@ ERRNO = {
     20: "NOTDIR", 21: "ISDIR", 22: "INVAL", 27: "FBIG", 28: "NOSPC", 30: "ROFS", 31: "MLINK",
     63: "NAMETOOLONG", 66: "NOTEMPTY", 69: "DQUOT", 70: "STALE", 71: "REMOTE",
 }  # fmt: skip
-ERRORS = ERRNO | x.numbered(
+NFS3_ERRORS = ERRNO | x.numbered(
     "BADHANDLE NOT_SYNC BAD_COOKIE NOTSUPP TOOSMALL SERVERFAULT BADTYPE JUKEBOX", 10001
 )
-STATUSES = {0: "NFS3_OK"} | {code: f"NFS3ERR_{name}" for code, name in ERRORS.items()}
+NFS3_STATUSES = {0: "NFS3_OK"} | {code: f"NFS3ERR_{name}" for code, name in NFS3_ERRORS.items()}
 
-FILE_TYPES = x.numbered("REG DIR BLK CHR LNK SOCK FIFO", 1)
+NFS3_FILE_TYPES = x.numbered("REG DIR BLK CHR LNK SOCK FIFO", 1)
 STABLE = x.enum(x.numbered("UNSTABLE DATA_SYNC FILE_SYNC"))
 ACCESS = x.enum(
     x.numbered("READ LOOKUP MODIFY EXTEND DELETE EXECUTE XAREAD XAWRITE XALIST"), "flags"
@@ -22,7 +22,7 @@ ACCESS = x.enum(
 TIME = x.fixed(8, "time")
 DEVICE = struct(major=U32, minor=U32)
 ATTRIBUTES = struct(
-    type=x.enum(FILE_TYPES), mode=x.MODE, nlink=U32, uid=U32, gid=U32, size=U64, used=U64,
+    type=x.enum(NFS3_FILE_TYPES), mode=x.MODE, nlink=U32, uid=U32, gid=U32, size=U64, used=U64,
     rdev=DEVICE, fsid=HEX64, fileid=U64, atime=TIME, mtime=TIME, ctime=TIME,
 )  # fmt: skip
 POST_OP = x.optional(ATTRIBUTES)
@@ -36,13 +36,15 @@ CREATE_HOW = x.union(
     x.numbered("UNCHECKED GUARDED EXCLUSIVE"), {0: SET_ATTRIBUTES, 1: SET_ATTRIBUTES, 2: HEX64}
 )
 DEVICE_NODE = struct(attributes=SET_ATTRIBUTES, device=DEVICE)
-NODE = x.union(FILE_TYPES, {3: DEVICE_NODE, 4: DEVICE_NODE, 6: SET_ATTRIBUTES, 7: SET_ATTRIBUTES})
+NODE = x.union(
+    NFS3_FILE_TYPES, {3: DEVICE_NODE, 4: DEVICE_NODE, 6: SET_ATTRIBUTES, 7: SET_ATTRIBUTES}
+)
 
 OBJECT = struct(object=FILE_HANDLE)
 WHERE = {"directory": FILE_HANDLE, "name": FILE_NAME}
 RANGE = {"file": FILE_HANDLE, "offset": x.FILE_OFFSET, "count": x.BYTE_COUNT}
 LISTING = {"directory": FILE_HANDLE, "cookie": U64, "verifier": HEX64}
-STATE = struct(attributes=POST_OP)
+POST_OP_STATE = struct(attributes=POST_OP)
 CHANGE = struct(change=WCC)
 CREATED = struct(object=x.optional(FILE_HANDLE), attributes=POST_OP, directory=WCC)
 RENAMED = struct(from_directory=WCC, to_directory=WCC)
@@ -63,16 +65,16 @@ PROCEDURES = [
     ),
     Procedure(
         "LOOKUP", struct(**WHERE),
-        struct(object=FILE_HANDLE, attributes=POST_OP, directory=POST_OP), STATE,
+        struct(object=FILE_HANDLE, attributes=POST_OP, directory=POST_OP), POST_OP_STATE,
     ),
     Procedure(
         "ACCESS", struct(object=FILE_HANDLE, access=ACCESS),
-        struct(attributes=POST_OP, access=ACCESS), STATE,
+        struct(attributes=POST_OP, access=ACCESS), POST_OP_STATE,
     ),
-    Procedure("READLINK", OBJECT, struct(attributes=POST_OP, target=x.LINK_TEXT), STATE),
+    Procedure("READLINK", OBJECT, struct(attributes=POST_OP, target=x.LINK_TEXT), POST_OP_STATE),
     Procedure(
         "READ", struct(**RANGE),
-        struct(attributes=POST_OP, count=x.BYTE_COUNT, eof=BOOL, data=x.FILE_DATA), STATE,
+        struct(attributes=POST_OP, count=x.BYTE_COUNT, eof=BOOL, data=x.FILE_DATA), POST_OP_STATE,
     ),
     Procedure(
         "WRITE", struct(**RANGE, stable=STABLE, data=x.FILE_DATA),
@@ -92,11 +94,11 @@ PROCEDURES = [
     Procedure("LINK", struct(file=FILE_HANDLE, **WHERE), LINKED, LINKED),
     Procedure(
         "READDIR", struct(**LISTING, count=U32),
-        struct(attributes=POST_OP, verifier=HEX64, entries=x.linked(ENTRY), eof=BOOL), STATE,
+        struct(attributes=POST_OP, verifier=HEX64, entries=x.linked(ENTRY), eof=BOOL), POST_OP_STATE,
     ),
     Procedure(
         "READDIRPLUS", struct(**LISTING, dircount=U32, maxcount=U32),
-        struct(attributes=POST_OP, verifier=HEX64, entries=x.linked(ENTRY_PLUS), eof=BOOL), STATE,
+        struct(attributes=POST_OP, verifier=HEX64, entries=x.linked(ENTRY_PLUS), eof=BOOL), POST_OP_STATE,
     ),
     Procedure(
         "FSSTAT", OBJECT,
@@ -104,7 +106,7 @@ PROCEDURES = [
             attributes=POST_OP, total_bytes=U64, free_bytes=U64, available_bytes=U64,
             total_files=U64, free_files=U64, available_files=U64, invariant_seconds=U32,
         ),
-        STATE,
+        POST_OP_STATE,
     ),
     Procedure(
         "FSINFO", OBJECT,
@@ -113,7 +115,7 @@ PROCEDURES = [
             wtmult=U32, dtpref=U32, maxfilesize=U64, time_delta=struct(seconds=U32, ns=U32),
             properties=x.enum(x.numbered("LINK SYMLINK - HOMOGENEOUS CANSETTIME"), "flags"),
         ),
-        STATE,
+        POST_OP_STATE,
     ),
     Procedure(
         "PATHCONF", OBJECT,
@@ -121,9 +123,9 @@ PROCEDURES = [
             attributes=POST_OP, linkmax=U32, name_max=U32, no_trunc=BOOL, chown_restricted=BOOL,
             case_insensitive=BOOL, case_preserving=BOOL,
         ),
-        STATE,
+        POST_OP_STATE,
     ),
     Procedure("COMMIT", struct(**RANGE), struct(change=WCC, verifier=HEX64), CHANGE),
 ]  # fmt: skip
 
-PROGRAM = x.Program("nfs", dict(enumerate(PROCEDURES)), STATUSES)
+NFS3 = x.Program("nfs", dict(enumerate(PROCEDURES)), NFS3_STATUSES)

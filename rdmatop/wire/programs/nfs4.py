@@ -1,7 +1,8 @@
 """The operations of NFSv4.0 (RFC 7530), and the program that also carries the later ones."""
 
 from rdmatop.wire import schema as x
-from rdmatop.wire.programs import nfs3, nfs4_minor
+from rdmatop.wire.programs.nfs3 import ACCESS, DEVICE, STABLE
+from rdmatop.wire.programs.nfs4_minor import MINOR_OPERATIONS, READ_ARGUMENTS, SECURITY
 from rdmatop.wire.programs.nfs4_types import (
     ATTRIBUTES,
     BITMAP,
@@ -49,14 +50,12 @@ CLAIM = x.union(
         5: STATE,
     },
 )
-OBJECT_TYPE = x.union(
-    FILE_TYPES, {3: nfs3.DEVICE, 4: nfs3.DEVICE, 5: struct(target=x.LINK_TEXT)}, x.VOID
-)
+OBJECT_TYPE = x.union(FILE_TYPES, {3: DEVICE, 4: DEVICE, 5: struct(target=x.LINK_TEXT)}, x.VOID)
 ENTRY = struct(cookie=U64, name=x.opaque("text", x.ENTRY_NAME), attributes=ENTRY_ATTRIBUTES)
 
 OPERATIONS = [
     Procedure(
-        "ACCESS", struct(access=nfs3.ACCESS), struct(supported=nfs3.ACCESS, access=nfs3.ACCESS)
+        "ACCESS", struct(access=ACCESS), struct(supported=ACCESS, access=ACCESS)
     ),
     Procedure("CLOSE", struct(seqid=U32, stateid=STATEID), STATE),
     Procedure("COMMIT", struct(offset=x.FILE_OFFSET, count=x.BYTE_COUNT), struct(verifier=HEX64)),
@@ -94,7 +93,7 @@ OPERATIONS = [
     Procedure("PUTFH", struct(object=x.FILE_HANDLE)),
     Procedure("PUTPUBFH"),
     Procedure("PUTROOTFH"),
-    Procedure("READ", nfs4_minor.READ_ARGUMENTS, struct(eof=BOOL, data=x.FILE_DATA)),
+    Procedure("READ", READ_ARGUMENTS, struct(eof=BOOL, data=x.FILE_DATA)),
     Procedure(
         "READDIR", struct(cookie=U64, verifier=HEX64, dircount=U32, maxcount=U32, request=BITMAP),
         struct(verifier=HEX64, entries=x.linked(ENTRY), eof=BOOL),
@@ -107,7 +106,7 @@ OPERATIONS = [
     Procedure("RENEW", CLIENT),
     Procedure("RESTOREFH"),
     Procedure("SAVEFH"),
-    Procedure("SECINFO", NAME, nfs4_minor.SECURITY),
+    Procedure("SECINFO", NAME, SECURITY),
     Procedure(
         "SETATTR", struct(stateid=STATEID, attributes=ATTRIBUTES),
         struct(set=BITMAP), struct(set=BITMAP),
@@ -121,15 +120,15 @@ OPERATIONS = [
     Procedure("VERIFY", struct(attributes=ATTRIBUTES)),
     Procedure(
         "WRITE",
-        struct(stateid=STATEID, offset=x.FILE_OFFSET, stable=nfs3.STABLE, data=x.FILE_DATA),
-        struct(count=x.BYTE_COUNT, committed=nfs3.STABLE, verifier=HEX64),
+        struct(stateid=STATEID, offset=x.FILE_OFFSET, stable=STABLE, data=x.FILE_DATA),
+        struct(count=x.BYTE_COUNT, committed=STABLE, verifier=HEX64),
     ),
     Procedure("RELEASE_LOCKOWNER", struct(owner=OWNER)),
 ]  # fmt: skip
 
-PROGRAM = x.Program(
+NFS4 = x.Program(
     "nfs",
     {0: Procedure("NULL"), 1: Procedure("COMPOUND")},
     STATUSES,
-    dict(enumerate(OPERATIONS + nfs4_minor.OPERATIONS, 3)) | {10044: Procedure("ILLEGAL")},
+    dict(enumerate(OPERATIONS + MINOR_OPERATIONS, 3)) | {10044: Procedure("ILLEGAL")},
 )

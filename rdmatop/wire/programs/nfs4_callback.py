@@ -56,7 +56,7 @@ OPERATIONS = [
     ),
 ]  # fmt: skip
 
-PROGRAM = x.Program(
+CALLBACK = x.Program(
     "nfs-callback",
     {0: Procedure("CB_NULL"), 1: Procedure("CB_COMPOUND")},
     STATUSES,

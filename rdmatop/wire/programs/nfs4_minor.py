@@ -1,7 +1,7 @@
 """The operations that NFSv4.1 (RFC 8881), 4.2 (RFC 7862) and RFC 8276 add, from number 40 on."""
 
 from rdmatop.wire import schema as x
-from rdmatop.wire.programs import nfs3
+from rdmatop.wire.programs.nfs3 import STABLE
 from rdmatop.wire.programs.nfs4_types import (
     BITMAP,
     BITS,
@@ -94,7 +94,7 @@ CONTENT = x.union(
 )
 READ_ARGUMENTS = struct(stateid=STATEID, offset=x.FILE_OFFSET, count=x.BYTE_COUNT)
 
-OPERATIONS = [
+MINOR_OPERATIONS = [
     Procedure("BACKCHANNEL_CTL", struct(program=HEX32, security=CALLBACK_SECURITY)),
     Procedure("BIND_CONN_TO_SESSION", BINDING, BINDING),
     Procedure(
@@ -216,7 +216,7 @@ OPERATIONS = [
     Procedure(
         "WRITE_SAME",
         struct(
-            stateid=STATEID, stable=nfs3.STABLE, offset=x.FILE_OFFSET, block_size=U64,
+            stateid=STATEID, stable=STABLE, offset=x.FILE_OFFSET, block_size=U64,
             block_count=U64, number_offset=U64, block_number=U32, pattern_offset=U64, pattern=BYTES,
         ),
         WRITE_RESPONSE,

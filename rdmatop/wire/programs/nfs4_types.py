@@ -1,11 +1,11 @@
 """The statuses, attributes and shared types of NFSv4 (RFC 7531, 5662, 7863, 8276)."""
 
 from rdmatop.wire import schema as x
-from rdmatop.wire.programs import nfs3
+from rdmatop.wire.programs.nfs3 import DEVICE, ERRNO, NFS3_FILE_TYPES, STABLE
 from rdmatop.wire.schema import BOOL, BYTES, HEX32, HEX64, STRING, U32, U64, struct
 
 ERRORS = (
-    {code: name for code, name in nfs3.ERRNO.items() if name not in ("NODEV", "REMOTE")}
+    {code: name for code, name in ERRNO.items() if name not in ("NODEV", "REMOTE")}
     | {13: "ACCESS"}
     | x.numbered(
         """BADHANDLE - BAD_COOKIE NOTSUPP TOOSMALL SERVERFAULT BADTYPE DELAY SAME DENIED
@@ -28,7 +28,7 @@ ERRORS = (
 STATUSES = {0: "NFS4_OK"} | {code: f"NFS4ERR_{name}" for code, name in ERRORS.items()}
 STATUS = x.enum(STATUSES)
 
-FILE_TYPES = nfs3.FILE_TYPES | {8: "ATTRDIR", 9: "NAMEDATTR"}
+FILE_TYPES = NFS3_FILE_TYPES | {8: "ATTRDIR", 9: "NAMEDATTR"}
 TIME = x.fixed(12, "time")
 STATEID = x.fixed(16, "stateid")
 ID16 = x.fixed(16)  # of a session or a device
@@ -40,9 +40,7 @@ CHANGE = struct(atomic=BOOL, before=U64, after=U64)
 NET_ADDRESS = struct(netid=STRING, address=STRING)
 LAYOUT_TYPE = x.enum(x.numbered("FILES OSD2_OBJECTS BLOCK_VOLUME FLEX_FILES SCSI", 1))
 IO_MODE = x.enum(x.numbered("READ RW ANY", 1))
-WRITE_RESPONSE = struct(
-    callback_id=x.array(STATEID), count=U64, committed=nfs3.STABLE, verifier=HEX64
-)
+WRITE_RESPONSE = struct(callback_id=x.array(STATEID), count=U64, committed=STABLE, verifier=HEX64)
 
 DELEGATION_TYPES = x.numbered("NONE READ WRITE NONE_EXT READ_ATTRS_DELEG WRITE_ATTRS_DELEG")
 READ_DELEGATION = struct(stateid=STATEID, recall=BOOL, permissions=ACE)
@@ -87,7 +85,7 @@ ATTRIBUTE_TYPES = struct(
     hidden=BOOL, homogeneous=BOOL, maxfilesize=U64, maxlink=U32, maxname=U32, maxread=U64,
     maxwrite=U64, mimetype=STRING, mode=x.MODE, no_trunc=BOOL, numlinks=U32, owner=STRING,
     owner_group=STRING, quota_avail_hard=U64, quota_avail_soft=U64, quota_used=U64,
-    rawdev=nfs3.DEVICE, space_avail=U64, space_free=U64, space_total=U64, space_used=U64,
+    rawdev=DEVICE, space_avail=U64, space_free=U64, space_total=U64, space_used=U64,
     system=BOOL, time_access=TIME, time_access_set=SET_TIME, time_backup=TIME, time_create=TIME,
     time_delta=struct(seconds=U64, ns=U32), time_metadata=TIME, time_modify=TIME,
     time_modify_set=SET_TIME, mounted_on_fileid=U64, dir_notif_delay=TIME, dirent_notif_delay=TIME,

@@ -1,7 +1,7 @@
-"""The programs around NFS: portmap (RFC 1833), MOUNT (RFC 1813), NFSACL, and NFSv2 by name."""
+"""The programs around NFS: portmap (RFC 1833), MOUNT (RFC 1813), NFSACL3, and NFSv2 by name."""
 
 from rdmatop.wire import schema as x
-from rdmatop.wire.programs import nfs3
+from rdmatop.wire.programs.nfs3 import ERRNO, NFS3_ERRORS, NFS3_STATUSES, POST_OP, POST_OP_STATE
 from rdmatop.wire.schema import BOOL, FILE_HANDLE, STRING, U32, Procedure, Program, struct
 
 
@@ -10,7 +10,7 @@ def _by_name(words: str, first: int = 0) -> dict[int, Procedure]:
 
 
 MAPPING = struct(program=U32, version=U32, protocol=x.enum({6: "TCP", 17: "UDP"}), port=U32)
-PORTMAP = Program(
+PORTMAP2 = Program(
     "portmap",
     _by_name("NULL - - - - CALLIT")
     | {
@@ -35,7 +35,7 @@ RPCBIND = Program(
 )
 
 PATH = struct(path=x.FILE_NAME)
-MOUNT_STATUSES = {0: "MNT3_OK"} | {code: f"MNT3ERR_{name}" for code, name in nfs3.ERRORS.items()}
+MOUNT_STATUSES = {0: "MNT3_OK"} | {code: f"MNT3ERR_{name}" for code, name in NFS3_ERRORS.items()}
 MOUNT_COMMON = _by_name("NULL - - - UMNTALL") | {
     2: Procedure("DUMP", None, struct(mounts=x.linked(struct(host=STRING, path=STRING)))),
     3: Procedure("UMNT", PATH),
@@ -61,19 +61,19 @@ ACL_ENTRIES = x.array(struct(type=x.HEX32, id=U32, permissions=x.MODE))
 ACL = struct(
     mask=ACL_MASK, count=U32, entries=ACL_ENTRIES, default_count=U32, default_entries=ACL_ENTRIES
 )
-NFSACL = Program(
+NFSACL3 = Program(
     "nfsacl",
     {
         0: Procedure("NULL"),
         1: Procedure(
             "GETACL",
             struct(object=FILE_HANDLE, mask=ACL_MASK),
-            struct(attributes=nfs3.POST_OP, acl=ACL),
+            struct(attributes=POST_OP, acl=ACL),
         ),
-        2: Procedure("SETACL", struct(object=FILE_HANDLE, acl=ACL), nfs3.STATE),
+        2: Procedure("SETACL", struct(object=FILE_HANDLE, acl=ACL), POST_OP_STATE),
         3: Procedure("GETXATTRDIR", struct(object=FILE_HANDLE, create=BOOL)),
     },
-    nfs3.STATUSES,
+    NFS3_STATUSES,
 )
 
 NFS2 = Program(
@@ -82,5 +82,5 @@ NFS2 = Program(
         "NULL GETATTR SETATTR - LOOKUP READLINK READ - WRITE CREATE REMOVE RENAME LINK SYMLINK"
         " MKDIR RMDIR READDIR STATFS"
     ),
-    {0: "NFS_OK"} | {code: f"NFSERR_{name}" for code, name in nfs3.ERRNO.items()},
+    {0: "NFS_OK"} | {code: f"NFSERR_{name}" for code, name in ERRNO.items()},
 )
