@@ -70,6 +70,7 @@ class Neighbours:
                 self._overhear(claim)
             return
         bounds.include(self._fabric.reached, probe.asker)
+        self._directory.learn(probe.asker, -1, hop.dlid)
         neighbour = self._table.find(probe.asker, probe.target, hop.dlid)
         if neighbour is None:
             neighbour = self._table.add(probe.asker, probe.target, Hop(hop.link), packet)

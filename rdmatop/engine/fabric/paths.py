@@ -10,6 +10,7 @@ from rdmatop.engine.fabric.facts import CACHED, SA_QUERY, FabricFacts, Neighbour
 from rdmatop.wire.sa import PARTITION, Path
 
 MAX_QUERIES: Final = 16  # of one resolution
+UNSEEN_START_NS: Final = 1_000_000_000
 MOST_PATH_BITS: Final = 127
 
 
@@ -50,14 +51,18 @@ class Paths:
         resolution.path, resolution.origin = path, origin
         claim = resolution.claim
         witnessed = resolution.requests.count > 0 or (claim is not None and claim.asked_for >= 0)
-        if origin is not None and origin.answer.start_ns >= resolution.start_ns:
+        # Where the capture lacks the request, the resolution began a little before it shows.
+        start_ns = resolution.start_ns - (0 if witnessed else UNSEEN_START_NS)
+        if origin is not None and origin.answer.start_ns >= start_ns:
             resolution.path_source = SA_QUERY
         elif resolution.queries:
             last = resolution.queries[-1]
             failed = not last.granted() and (last.answer.count > 0 or last.sends.count > 1)
             resolution.path_source = CACHED if failed else SA_QUERY
-        elif self._strays.get(neighbour.lid, -1) >= resolution.start_ns:
+        elif self._strays.get(neighbour.lid, -1) >= start_ns:
             resolution.path_source = ""  # that query may have been for this neighbour
+        elif 0 < neighbour.lid == self._fabric.manager.lid:
+            resolution.path_source = ""  # its own node's queries never reach the wire
         elif witnessed or origin is not None:
             resolution.path_source = CACHED
 

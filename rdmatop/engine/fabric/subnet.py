@@ -31,8 +31,7 @@ class Subnet:
         elif message.attribute == mad.SM_INFO and message.response and not message.status:
             self._manager(SmInfo(record), message, packet)
         elif message.attribute == mad.PORT_INFO and not message.status:
-            if message.response or message.method == mad.SET:
-                self._port(PortInfo(record), message, packet)
+            self._port(PortInfo(record), message, packet)
 
     def notice(self, message: Mad, record: bytes, packet: Packet) -> None:
         key = (packet.source, message.transaction, record)
@@ -60,7 +59,8 @@ class Subnet:
             manager.lid = packet.source - LID
 
     def _port(self, info: PortInfo, message: Mad, packet: Packet) -> None:
-        if not 0 < info.lid < FIRST_MULTICAST_LID:  # a switch's outer ports have none
+        asks = message.method == mad.GET and not message.response
+        if asks or not 0 < info.lid < FIRST_MULTICAST_LID:  # a switch's outer ports have no LID
             return
         manager = self._fabric.manager
         if info.lmc >= 0:

@@ -36,7 +36,7 @@ def occurrences(facts: Facts) -> Iterator[Occurrence[Attempt]]:
     ]
     sockets = tcp_sockets(facts) if failed else {}
     for connection, step in failed:
-        siblings = sockets.get(service(connection), []) if connection.protocol == SDP else []
+        siblings = same_service(connection, sockets) if connection.protocol == SDP else []
         fallback = replacement(connection, siblings)
         attempt = Attempt(connection, step, fallback or next(iter(siblings), None))
         frames = [each.frame for each in connection.steps]
@@ -54,24 +54,33 @@ def occurrences(facts: Facts) -> Iterator[Occurrence[Attempt]]:
         )  # fmt: skip
 
 
-def service(connection: Connection) -> tuple[int, int, int]:
-    return connection.client().host(), connection.server().host(), connection.server().port
-
-
-def tcp_sockets(facts: Facts) -> dict[tuple[int, int, int], list[Connection]]:
-    """The TCP connections that a server accepted, by client, server and port."""
-    sockets: dict[tuple[int, int, int], list[Connection]] = {}
+def tcp_sockets(facts: Facts) -> dict[int, list[Connection]]:
+    """The TCP connections that a server accepted, by its port."""
+    sockets: dict[int, list[Connection]] = {}
     for each in facts.connections.values():
         answered = any(step.name == "SYN-ACK" for step in each.steps)
         if each.fabric == TCP and (answered or each.state not in (CONNECTING, REFUSED)):
-            sockets.setdefault(service(each), []).append(each)
+            sockets.setdefault(each.server().port, []).append(each)
     return sockets
+
+
+def same_service(sdp: Connection, sockets: dict[int, list[Connection]]) -> list[Connection]:
+    """A snap length may have cut the addresses off the Hello, which leaves only the port."""
+    return [
+        tcp
+        for tcp in sockets.get(sdp.server().port, [])
+        if sdp.client().ip in (-1, tcp.client().host())
+        and sdp.server().ip in (-1, tcp.server().host())
+    ]
 
 
 def replacement(sdp: Connection, siblings: list[Connection]) -> Connection | None:
     """The TCP connection that was opened as soon as this one had failed."""
-    soon = [tcp for tcp in siblings if 0 <= tcp.start_ns - sdp.last_ns <= FALLBACK_NS]
-    return next((tcp for tcp in soon if not tcp.inferred), None) if sdp.over() else None
+    failed_ns = next((step.time_ns for step in sdp.steps if step.name == "REJ"), None)
+    if failed_ns is None:
+        return None
+    soon = (tcp for tcp in siblings if 0 <= tcp.start_ns - failed_ns <= FALLBACK_NS)
+    return next((tcp for tcp in soon if not tcp.inferred), None)
 
 
 def _failing_step(connection: Connection) -> Step | None:

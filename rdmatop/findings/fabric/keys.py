@@ -50,7 +50,7 @@ def occurrences(facts: Facts) -> Iterator[Occurrence[Clash]]:
     for hosts, clash in clashes.items():
         yield Occurrence(
             "pkey-mismatch", states.name(fabric, clash.peer), hosts,
-            min(marks.start_ns for marks in clash.marks), max(marks.end_ns for marks in clash.marks),
+            min(each.start_ns for each in clash.marks), max(each.end_ns for each in clash.marks),
             [frame for marks in clash.marks for frame in marks.frames], clash, _mismatch,
         )  # fmt: skip
 

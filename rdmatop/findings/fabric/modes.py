@@ -38,10 +38,16 @@ def occurrences(facts: Facts) -> Iterator[Occurrence[Mismatch]]:
             continue
         claims = [each.frame for each in (neighbour.own_claim, resolution.claim) if each]
         yield Occurrence(
-            "ipoib-mode-mismatch", to_text(neighbour.ip), frozenset([neighbour.owner, neighbour.ip]),
-            resolution.start_ns, marks.end_ns, claims + marks.frames, Mismatch(how, harm), _mismatch,
+            "ipoib-mode-mismatch",
+            to_text(neighbour.ip),
+            frozenset([neighbour.owner, neighbour.ip]),
+            resolution.start_ns,
+            marks.end_ns,
+            claims + marks.frames,
+            Mismatch(how, harm),
+            _mismatch,
             costly=False,
-        )  # fmt: skip
+        )
 
 
 def disagreement(neighbour: Neighbour, resolution: Resolution) -> str:

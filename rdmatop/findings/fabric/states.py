@@ -93,9 +93,9 @@ def state(fabric: FabricFacts, neighbour: Neighbour, resolution: Resolution) -> 
         return SILENT
     if resolution.heard.count or resolution.confirmed.count:
         return REACHABLE
-    awaiting_path = bool(resolution.queries) and query is None and not resolution.sent.count
     answered = resolution.claim is not None or resolution.replies.count > 0
-    return REACHABLE if answered and not awaiting_path else UNKNOWN
+    routed = neighbour.link != PORT or resolution.path is not None
+    return REACHABLE if answered and routed else UNKNOWN
 
 
 def lasting(marks: Marks, least: int) -> bool:
@@ -115,21 +115,29 @@ def _sent_to_old_lid(fabric: FabricFacts, neighbour: Neighbour, resolution: Reso
     return not fabric.one_port(used, claim.lid, 0 if spoke_from_it else USUAL_LMC)
 
 
-def is_local(fabric: FabricFacts, neighbour: Neighbour) -> bool:
-    by_lid = neighbour.lid > 0 and LID | neighbour.lid in fabric.local
-    return by_lid or neighbour.own_gid() in fabric.local
-
-
 def visible_neighbours(fabric: FabricFacts) -> list[Neighbour]:
     """Those of the hosts at the capture point. Of other hosts' tables it shows only fragments."""
-    return [each for each in fabric.neighbours.values() if _visible(fabric, each)]
+    local = _hub(fabric) or fabric.local
+    return [each for each in fabric.neighbours.values() if _visible(fabric, each, local)]
 
 
-def _visible(fabric: FabricFacts, neighbour: Neighbour) -> bool:
+def _hub(fabric: FabricFacts) -> set[int]:
+    """The one port that takes part in every unicast conversation, if there is just one."""
+    pairs = {(each.lid, each.current.sent_lid) for each in fabric.neighbours.values()}
+    pairs |= {(queries[-1].lid, queries[-1].sa_lid) for queries in fabric.queries.values()}
+    conversations = [set(pair) for pair in pairs if min(pair) > 0]
+    common = set.intersection(*conversations) if conversations else set()
+    return {LID | lid for lid in common} if len(common) == 1 else set()
+
+
+def _visible(fabric: FabricFacts, neighbour: Neighbour, local: set[int]) -> bool:
     if neighbour.link == ETHERNET:
         return True
-    if neighbour.link == PORT and fabric.local:
-        return is_local(fabric, neighbour)
+    if neighbour.link == PORT and local:
+        # On two nodes, the one that runs the subnet manager may be the one that captures.
+        managing = neighbour.lid == fabric.manager.lid and neighbour.current.sent.count > 0
+        here = LID | neighbour.lid in local or neighbour.own_gid() in local
+        return here or (managing and neighbour.initiated)
     back = fabric.neighbours.get((neighbour.ip, neighbour.owner))
     return back is None or _precedence(neighbour) >= _precedence(back)
 

@@ -67,7 +67,9 @@ HEADERS: dict[str, list[Field]] = {
     "Linux cooked": [F("packet type", 0, 2), F("hardware type", 2, 2), F("type", 14, 2, hex)],
     "Linux cooked v2": [F("type", 0, 2, hex), F("interface", 4, 4), F("hardware type", 8, 2)],
     "ERF": [F("type", 8, 1, str, 0, 7), F("record length", 10, 2), F("wire length", 14, 2)],
-    "IPoIB netdev": [F("destination QP", 21, 3), F("destination GID", 24, 16, gid), F("type", 40, 2, hex)],
+    "IPoIB netdev": [
+        F("destination QP", 21, 3), F("destination GID", 24, 16, gid), F("type", 40, 2, hex),
+    ],
     "IPoIB": [F("type", 0, 2, hex)],
     "IPv4": [
         F("DSCP", 1, 1, str, 2, 6), F("ECN", 1, 1, str, 0, 2), F("length", 2, 2),

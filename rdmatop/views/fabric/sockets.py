@@ -1,7 +1,7 @@
 """Answers whether a socket really uses SDP, and on both ends."""
 
 from rdmatop.engine.facts import Facts
-from rdmatop.findings.fabric.connects import replacement, service, tcp_sockets
+from rdmatop.findings.fabric.connects import replacement, same_service, tcp_sockets
 from rdmatop.model.connection import REFUSED, Connection
 from rdmatop.model.node import Node
 from rdmatop.model.sdp import SdpEnd
@@ -31,7 +31,7 @@ def verdict(facts: Facts, connection: Connection) -> Node:
     speakers = [connection.role(side) for side, end in enumerate(connection.sdp) if end.speaks()]
     if len(speakers) == 2 and connection.state != REFUSED:
         return Node("Both ends use SDP.")
-    tcp = replacement(connection, tcp_sockets(facts).get(service(connection), []))
+    tcp = replacement(connection, same_service(connection, tcp_sockets(facts)))
     if tcp is not None:
         text = f"Not SDP: the client asked for it, then fell back to TCP (connection {tcp.id})."
         return Node(text, role="warning", link=("Connections", str(tcp.id)))
