@@ -18,9 +18,12 @@ HOT = [
     "model/block.py",
     "model/call.py",
     "model/connection.py",
+    "model/health.py",
+    "model/latency.py",
     "model/message.py",
     "model/payload.py",
     "wire/*.py",
+    "wire/programs/catalogue.py",
 ]
 
 

@@ -4,14 +4,12 @@ import lzma
 import zlib
 from collections.abc import Callable, Iterator
 
-import zstandard
-
 from rdmatop.model.block import BLOCK_BYTES
 
 MAX_WINDOW_BYTES = 256 * 1024 * 1024  # xz -9 needs 65 MiB and zstd --long 128 MiB
 # zstandard cannot cap its output, so the input is rationed: 4 bytes can stand for 128 KiB.
 ZSTD_SLICE = 2048
-ERRORS = (zlib.error, lzma.LZMAError, zstandard.ZstdError)
+ERRORS = (zlib.error, lzma.LZMAError, ValueError)
 
 Pieces = Iterator[bytes]
 
@@ -68,6 +66,8 @@ def _unxz(pieces: Pieces) -> Pieces:
 
 
 def _unzstd(pieces: Pieces) -> Pieces:
+    import zstandard  # only here, since importing it slows every start
+
     context = zstandard.ZstdDecompressor(max_window_size=MAX_WINDOW_BYTES)
     member = None
     for piece in pieces:
@@ -75,7 +75,10 @@ def _unzstd(pieces: Pieces) -> Pieces:
             rest = piece[at : at + ZSTD_SLICE]
             while rest:
                 member = member or context.decompressobj()
-                plain = member.decompress(rest)
+                try:
+                    plain = member.decompress(rest)
+                except zstandard.ZstdError as error:
+                    raise ValueError(error) from error
                 for start in range(0, len(plain), BLOCK_BYTES):
                     yield plain[start : start + BLOCK_BYTES]
                 rest = member.unused_data

@@ -21,11 +21,14 @@ FINDING_MET = 3
 INTERRUPTED = 128 + signal.SIGINT
 # The engine makes no cycles per call, so frequent collections would only walk live objects.
 GC_THRESHOLD = 100_000
+HEAP_BYTES = 8 * 1024 * 1024
 
 
 def main(words: Sequence[str] | None = None) -> int:
     options = arguments.parse(words)
     gc.set_threshold(GC_THRESHOLD)
+    # Once glibc has freed a chunk this large, it stops handing each block back to the kernel.
+    bytes(HEAP_BYTES)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
@@ -40,6 +43,8 @@ def main(words: Sequence[str] | None = None) -> int:
         if isinstance(error, BrokenPipeError):
             return DONE
         headless.say(f"cannot write {options.extract or 'the output'}: {error.strerror}")
+    finally:
+        gc.freeze()  # spares the interpreter a last walk over everything
     return SOURCE_FAILED
 
 

@@ -3,10 +3,11 @@
 import json
 import sys
 from argparse import Namespace
+from collections.abc import Sequence
 from dataclasses import asdict
 
 from rdmatop.collectors import listing
-from rdmatop.output.text import device_text
+from rdmatop.model.units import printable
 
 
 def show(options: Namespace) -> None:
@@ -34,3 +35,31 @@ def pick() -> str | None:
             return None
         if answer in choices or answer in ("", "q"):
             return choices.get(answer)
+
+
+def device_text(devices: Sequence[listing.Device], numbered: bool = False) -> str:
+    rows = [["Device", "Driver", "Link", "State", "Gb/s", "Netdev", "Capture"]]
+    for device in devices:
+        rate = f"{device.rate_gbps:g}" if device.rate_gbps else None
+        way = device.way or ("counters only" if device.rdma else "no")
+        cells = [
+            device.name,
+            device.driver,
+            device.link_layer,
+            device.state,
+            rate,
+            device.netdev,
+            way,
+        ]
+        rows.append([printable(cell or "-") for cell in cells])
+    if numbered:
+        rows = [[str(number or ""), *row] for number, row in enumerate(rows)]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = []
+    for row, remark in zip(rows, ["", *(device.remark for device in devices)], strict=True):
+        lines.append("  ".join(map(str.ljust, row, widths)).rstrip())
+        if remark:
+            lines.append(f"    {printable(remark)}")
+    if not any(device.rdma for device in devices):
+        lines.append("There is no RDMA device. A netdev shows RDMA only from a mirror port.")
+    return "\n".join(lines) + "\n"

@@ -2,17 +2,18 @@
 
 from typing import Final
 
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 from rdmatop.wire.fingerprint import fingerprint
 from rdmatop.wire.packet import Packet
 
-SLOTS: Final = 8192
+SLOTS: Final = 1024  # more would fall out of the processor's cache
 # A resend has a new IP identification. Where there is none, only time tells the two apart.
 WINDOW_NS: Final = 50_000_000
 WINDOW_WITHOUT_IDENT_NS: Final = 5_000_000
 
 
+@mypyc_attr(acyclic=True)
 class Slot:
     def __init__(self) -> None:
         self.fingerprint: i64 = -1

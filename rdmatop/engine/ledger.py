@@ -148,6 +148,9 @@ class Ledger(Timed):
         for step in call.steps:
             step.call = None  # no cycle is left for the garbage collector
             step.payload = None
+        if not self.sink.wants_calls:
+            call.settled = True
+            return
         if not self._lingering:
             self._lingering_since_ns = self.now_ns
             self.timers.watch(self)

@@ -11,6 +11,7 @@ class Sink:
     """This base keeps nothing."""
 
     def __init__(self, wants_detail: bool = False, wants_data: bool = False) -> None:
+        self.wants_calls = type(self) is not Sink
         self.wants_detail = wants_detail  # calls keep their messages' bytes; frames are linked
         self.wants_data = wants_data
 

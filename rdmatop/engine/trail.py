@@ -2,11 +2,12 @@
 
 from typing import Final
 
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
-SLOTS: Final = 16384
+SLOTS: Final = 4096
 
 
+@mypyc_attr(acyclic=True)
 class Sent:
     def __init__(self) -> None:
         self.key: i64 = -1

@@ -154,7 +154,7 @@ def _black_hole(group: Group[Resend]) -> Finding:
         "network",
         "Compare NeighborMTU along the path (ibtracert, smpquery portinfo)."
         if connection.fabric == "infiniband"
-        else f"Run ping -M do -s {size + PING_EXTRA} between the hosts; check each switch port's MTU.",
+        else f"Run ping -M do -s {size + PING_EXTRA} between the hosts, and check the switches.",
         "likely" if seen else "possible",
         RETRY_LOG if group.led_to("retries-exhausted") else None,
         details={"size": size, "duration_ns": span_ns},

@@ -12,7 +12,7 @@ ABANDONED: Final = "abandoned"
 REPLY_ONLY: Final = "reply-only"
 
 
-@mypyc_attr(serializable=True)
+@mypyc_attr(serializable=True, acyclic=True)
 class File:
     """What calls address. Its name may be learned after they were seen."""
 
@@ -23,7 +23,7 @@ class File:
         self.named = False
 
 
-@mypyc_attr(serializable=True)
+@mypyc_attr(serializable=True, acyclic=True)
 class Segment:
     """A run of memory that one side lets the other read or write."""
 
@@ -33,7 +33,7 @@ class Segment:
         self.address = address
 
 
-@mypyc_attr(serializable=True)
+@mypyc_attr(serializable=True, acyclic=True)
 class Chunk:
     """Segments that together hold one item of a call or of its reply."""
 
@@ -56,7 +56,7 @@ class Chunk:
         self.offered += segment.length
 
 
-@mypyc_attr(serializable=True)
+@mypyc_attr(serializable=True, acyclic=True)
 class Problem:
     """Something that a protocol forbids or refuses, seen on one call."""
 
@@ -68,7 +68,7 @@ class Problem:
         self.time_ns = time_ns
 
 
-@mypyc_attr(serializable=True)
+@mypyc_attr(serializable=True, acyclic=True)
 class Call:
     def __init__(self, identifier: int, first: Message) -> None:
         self.serial = -1

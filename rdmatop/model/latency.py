@@ -4,20 +4,20 @@ from math import ceil
 from typing import Final
 
 EXACT_VALUES: Final = 1024
-KEPT_BITS: Final = 8  # so a rounded value is within 0.4%
+STEPS: Final = 128  # to each doubling, so a rounded value is within 0.4%
 
 
 class Latencies:
-    """Exact up to EXACT_VALUES distinct samples, and a logarithmic histogram from there on."""
+    """Exact up to EXACT_VALUES samples, and a logarithmic histogram from there on."""
 
     def __init__(self) -> None:
         self.count = 0
         self.total = 0
         self.lowest = 0
         self.highest = 0
-        self._counts: dict[int, int] = {}
-        self._zeros = 0
-        self._rounded = False
+        self._zeros = 0  # as most phases of most calls are
+        self._samples: list[int] = []
+        self._buckets: list[int] = []
 
     def add(self, ns: int) -> None:
         if not self.count or ns < self.lowest:
@@ -25,32 +25,43 @@ class Latencies:
         if ns > self.highest:
             self.highest = ns
         self.count += 1
-        if not ns:  # as most phases of most calls are
-            self._zeros += 1
-            return
         self.total += ns
-        key = _bucket(ns) if self._rounded else ns
-        self._counts[key] = self._counts.get(key, 0) + 1
-        if not self._rounded and len(self._counts) > EXACT_VALUES:
-            exact, self._counts, self._rounded = self._counts, {}, True
-            for value, count in exact.items():
-                self._counts[_bucket(value)] = self._counts.get(_bucket(value), 0) + count
+        if not ns:
+            self._zeros += 1
+        elif self._buckets:
+            self._count(ns)
+        else:
+            self._samples.append(ns)
+            if len(self._samples) > EXACT_VALUES:
+                while self._samples:
+                    self._count(self._samples.pop())
 
     def percentile(self, percent: int) -> int | None:
         """By nearest rank."""
+        if not self.count:
+            return None
         rank = ceil(self.count * percent / 100) - self._zeros
-        if self.count and (rank <= 0 or percent == 100):
-            return self.highest if percent == 100 else 0
-        for value in sorted(self._counts):
-            rank -= self._counts[value]
+        if rank <= 0:
+            return 0
+        if self._samples:
+            return sorted(self._samples)[rank - 1]
+        for index, count in enumerate(self._buckets if percent < 100 else []):
+            rank -= count
             if rank <= 0:
-                return max(self.lowest, min(value, self.highest))
-        return None
+                shift = max(0, index // STEPS - 1)
+                middle = (index - shift * STEPS << shift) + (1 << shift >> 1)
+                return max(self.lowest, min(middle, self.highest))
+        return self.highest
 
-
-def _bucket(ns: int) -> int:
-    shift = ns.bit_length() - KEPT_BITS
-    return (ns >> shift << shift) + (1 << shift - 1) if shift > 0 else ns
+    def _count(self, ns: int) -> None:
+        index = 0
+        while ns >= 2 * STEPS:
+            ns >>= 1
+            index += STEPS
+        index += ns
+        if index >= len(self._buckets):
+            self._buckets += [0] * (index + 1 - len(self._buckets))
+        self._buckets[index] += 1
 
 
 class Timings:

@@ -20,7 +20,7 @@ KIND_NAMES: Final = ("Send", "RDMA Write", "RDMA Read", "Atomic", "Record")
 MAX_KEPT_BYTES: Final = 16 * 1024 * 1024
 
 
-@mypyc_attr(serializable=True)
+@mypyc_attr(serializable=True, acyclic=True)
 class Message:
     """A transport keeps it up to date from its first packet on."""
 
@@ -37,6 +37,7 @@ class Message:
         self.key = -1  # the R_Key or STag
         self.address = 0
         self.invalidates = -1
+        self.checked_length = -1  # when its bounds were last checked
         self.faulty = False  # it breaks a rule of the upper protocol
         self.ended = False
         self.delivered = False  # the transport is done with it

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from mypy_extensions import mypyc_attr
 
 
-@mypyc_attr(serializable=True)
+@mypyc_attr(serializable=True, acyclic=True)
 class Payload:
     """Parts at known offsets, with holes between them wherever bytes were not captured."""
 

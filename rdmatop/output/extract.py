@@ -2,7 +2,6 @@
 
 import os
 import re
-import secrets
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
@@ -57,7 +56,7 @@ class Extractor(Sink):
         if not length:
             return
         if key not in self._files:
-            self._files[key] = Extracted(file, f".rdmatop-{secrets.token_hex(8)}")
+            self._files[key] = Extracted(file, f".rdmatop-{os.urandom(8).hex()}")
         extracted = self._files[key]
         if not extracted.file.named:
             extracted.file = file

@@ -1,50 +1,42 @@
-"""Trees and lists as plain text."""
+"""--report and --show: trees as plain text, with every node open."""
 
-from collections.abc import Sequence
+import shutil
 
-from rdmatop.collectors.listing import Device
+from rdmatop.analysis import Analysis
+from rdmatop.collectors.source import SourceError
+from rdmatop.history.history import History
+from rdmatop.model.finding import Finding
 from rdmatop.model.layout import tree_lines
 from rdmatop.model.node import Node
-from rdmatop.model.units import printable
+from rdmatop.views.detail.call import call_tree
+from rdmatop.views.overview import overview
+from rdmatop.views.packets import frame_tree
+from rdmatop.views.pane import Scene
+
+DEFAULT_WIDTH = 100
+MARKER = 2  # the columns that a node's arrow takes
 
 
-def report_text(nodes: list[Node], width: int) -> str:
+def report_text(analysis: Analysis, findings: list[Finding]) -> str:
     """Each top-level node is a paragraph."""
-    paragraphs = [
-        "\n".join(line.text[2:].rstrip() for line in tree_lines([node], width + 2, lambda *_: True))
-        for node in nodes
-    ]
-    return "\n\n".join(paragraphs) + "\n"
+    nodes = overview(Scene(analysis.source.name, analysis.facts, findings), _width())
+    return "\n".join(_text([node], MARKER) for node in nodes)
 
 
-def tree_text(nodes: list[Node], width: int) -> str:
-    """Every node open, since text cannot be unfolded."""
-    return "".join(line.text.rstrip() + "\n" for line in tree_lines(nodes, width, lambda *_: True))
+def frame_text(analysis: Analysis, history: History, number: int) -> str:
+    frame = history.frames.get(number)
+    if frame is None:
+        absent = f"there is no frame {number}; the capture has {history.frames.count}"
+        raise SourceError(analysis.error or history.spool.error or absent)
+    trees = [call_tree(call, analysis.facts) for call in history.calls_of(number)]
+    trees.append(frame_tree(frame, Scene(analysis.source.name, analysis.facts)))
+    return "\n".join(map(_text, trees))
 
 
-def device_text(devices: Sequence[Device], numbered: bool = False) -> str:
-    rows = [["Device", "Driver", "Link", "State", "Gb/s", "Netdev", "Capture"]]
-    for device in devices:
-        rate = f"{device.rate_gbps:g}" if device.rate_gbps else None
-        way = device.way or ("counters only" if device.rdma else "no")
-        cells = [
-            device.name,
-            device.driver,
-            device.link_layer,
-            device.state,
-            rate,
-            device.netdev,
-            way,
-        ]
-        rows.append([printable(cell or "-") for cell in cells])
-    if numbered:
-        rows = [[str(number or ""), *row] for number, row in enumerate(rows)]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = []
-    for row, remark in zip(rows, ["", *(device.remark for device in devices)], strict=True):
-        lines.append("  ".join(map(str.ljust, row, widths)).rstrip())
-        if remark:
-            lines.append(f"    {printable(remark)}")
-    if not any(device.rdma for device in devices):
-        lines.append("There is no RDMA device. A netdev shows RDMA only from a mirror port.")
-    return "\n".join(lines) + "\n"
+def _width() -> int:
+    return shutil.get_terminal_size((DEFAULT_WIDTH, 0)).columns
+
+
+def _text(nodes: list[Node], left_out: int = 0) -> str:
+    lines = tree_lines(nodes, _width() + left_out, lambda *_: True)
+    return "".join(line.text[left_out:].rstrip() + "\n" for line in lines)

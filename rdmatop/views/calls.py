@@ -5,7 +5,7 @@ from rdmatop.model.call import ANSWERED, Call
 from rdmatop.model.node import Node
 from rdmatop.model.screen import Column, Row
 from rdmatop.model.units import duration, size
-from rdmatop.views.detail.call import call_tree
+from rdmatop.views.detail.call import call_tree, purpose
 from rdmatop.views.pane import DASH, GONE, Pane, known
 
 
@@ -19,7 +19,7 @@ class CallsPane(Pane):
         Column("Fabric", 10, "what carried it", 10),
         Column("XID", 10, "what pairs the call with its reply", 8),
         Column("Protocol", 8, "and its version", 5),
-        Column("Operation", 12, "for a COMPOUND, the first that is not a preamble"),
+        Column("Operation", 13, "for a COMPOUND, the first that is not a preamble"),
         Column("File", 10, "its name if the capture revealed it, else its handle", 3, stretch=True),
         Column("Offset", 11, "in the file", 9, right=True),
         Column("Size", 8, "file data moved", 4, right=True),
@@ -44,7 +44,7 @@ class CallsPane(Pane):
             labels.FABRIC_NAMES[call.fabric],
             labels.identifier(call),
             labels.protocol(call).replace("NFS callback", "callback"),
-            labels.operation(call),
+            purpose(call),
             call.file.label if call.file else DASH,
             known(call.offset),
             size(call.data_bytes) if call.data_bytes > 0 else DASH,

@@ -3,7 +3,7 @@
 import re
 from typing import Final
 
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 from rdmatop.wire.octets import be32
 from rdmatop.wire.xdr import Cut, Malformed, Xdr
@@ -40,6 +40,7 @@ HEADER_PATTERN: Final = re.compile(
 )
 
 
+@mypyc_attr(acyclic=True)
 class Header:
     """A call's or a reply's header. What lies past the captured bytes stays -1 or empty."""
 

@@ -23,7 +23,7 @@ PRIVATE_DATA_MAGIC: Final = b"\xf6\xab\x0e\x18\x01"
 NFS_PORT: Final = 20049
 
 
-@mypyc_attr(serializable=True)
+@mypyc_attr(serializable=True, acyclic=True)
 class Header:
     """What lies past the captured bytes stays -1 or empty."""
 

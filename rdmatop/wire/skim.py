@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 from rdmatop.wire import schema
 from rdmatop.wire.schema import Procedure, Program, Type
@@ -15,6 +15,7 @@ FILEHANDLE_ATTRIBUTE: Final = 19
 COMPOUND: Final = 1
 
 
+@mypyc_attr(acyclic=True)
 class Extent:
     """An item that may travel outside the message, or (`at` < 0) a run of zeros."""
 
@@ -26,6 +27,7 @@ class Extent:
         self.file_data = file_data
 
 
+@mypyc_attr(acyclic=True)
 class Operation:
     """The arguments or the results of one procedure, or of one operation in a COMPOUND."""
 
@@ -49,6 +51,7 @@ class Operation:
             self.extents.append(extent)
 
 
+@mypyc_attr(acyclic=True)
 class Body:
     """As much as could be read of one direction of a call."""
 

@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from mypy_extensions import i64
+from mypy_extensions import i64, mypyc_attr
 
 from rdmatop.model.payload import Payload
 from rdmatop.wire.octets import be32
@@ -18,6 +18,7 @@ class Malformed(Exception):
     """The message contradicts its protocol. The text says how."""
 
 
+@mypyc_attr(acyclic=True)
 class Xdr:
     """Skipping over a hole is fine; only reading from one raises Cut."""
 

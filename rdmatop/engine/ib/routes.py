@@ -18,22 +18,34 @@ class Route:
         self.destination = ends[1 - side].address
         self.qpn: i64 = ends[1 - side].qpn
 
+    def carries(self, source: int, destination: int, qpn: i64) -> bool:
+        return self.qpn == qpn and self.source == source and self.destination == destination
+
 
 class Routes:
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._routes: Table[tuple[int, int, int], Route] = Table(ledger, "QPs")
-        # A tuple costs more than the rest of a packet's work, so a small number is tried first.
+        # A tuple costs more than the rest of a packet's work, so cheaper keys are tried first.
         self._quick: dict[int, Route] = {}
+        self._last: Route | None = None
+        self._before_last: Route | None = None
 
     def find(self, source: int, destination: int, qpn: i64) -> Route | None:
-        key = _quick_key(destination, qpn)
-        route = self._quick.get(key)
-        if route is not None and route.source == source and route.destination == destination:
+        route = self._last
+        if route is not None and route.carries(source, destination, qpn):
             return route
-        route = self._routes.get((source, destination, qpn))
-        if route is not None:
-            self._quick[key] = route
+        route = self._before_last
+        if route is None or not route.carries(source, destination, qpn):
+            key = _quick_key(destination, qpn)
+            route = self._quick.get(key)
+            if route is None or not route.carries(source, destination, qpn):
+                route = self._routes.get((source, destination, qpn))
+                if route is None:
+                    return None
+                self._quick[key] = route
+        self._before_last = self._last
+        self._last = route
         return route
 
     def add(self, link: Link, side: int, packet: Packet) -> Route:
@@ -42,11 +54,11 @@ class Routes:
         old = self.find(route.source, route.destination, route.qpn)
         if old is not None and old.link is not link:
             self.retire(old.link)
-        self._quick.pop(_quick_key(route.destination, route.qpn), None)
+        self._uncache(route)
         for evicted in self._routes.put(
             (route.source, route.destination, route.qpn), route, packet
         ):
-            self._quick.pop(_quick_key(evicted.destination, evicted.qpn), None)
+            self._uncache(evicted)
             self.remove(evicted.link)
             evicted.link.close()
         return route
@@ -64,7 +76,7 @@ class Routes:
             route = self.find(ends[side].address, ends[1 - side].address, ends[1 - side].qpn)
             if route is not None and route.link is link:
                 self._routes.discard((route.source, route.destination, route.qpn), route)
-                del self._quick[_quick_key(route.destination, route.qpn)]
+                self._uncache(route)
 
     def join(self, link: Link, mate: Link, packet: Packet) -> Link:
         """Make one link of two that each have one direction."""
@@ -91,6 +103,10 @@ class Routes:
 
     def links(self) -> list[Link]:
         return list({id(route.link): route.link for route in self._routes.values()}.values())
+
+    def _uncache(self, route: Route) -> None:
+        self._quick.pop(_quick_key(route.destination, route.qpn), None)
+        self._last = self._before_last = None
 
 
 def _quick_key(destination: int, qpn: i64) -> int:

@@ -11,7 +11,7 @@ from rdmatop.wire.schema import Program
 from rdmatop.wire.skim import Body
 
 
-@mypyc_attr(serializable=True)
+@mypyc_attr(serializable=True, acyclic=True)
 class Half:
     """The call or the reply: its message, and the XDR stream with any chunks put back."""
 
@@ -25,7 +25,7 @@ class Half:
         self.cut = False
 
 
-@mypyc_attr(serializable=True)
+@mypyc_attr(serializable=True, acyclic=True)
 class RpcCall(Call):
     def __init__(self, xid: int, first: Message) -> None:
         super().__init__(xid, first)

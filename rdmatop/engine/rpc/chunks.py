@@ -76,15 +76,12 @@ def misplaced(header: Header, send_length: int) -> str:
 
 def mismatch(offered: Chunk, returned: Chunk) -> str:
     """What is wrong with a chunk that a reply returns, if anything."""
-    name = offered.name()
     if len(returned.segments) > len(offered.segments):
-        return f"the reply returns a {name} with more segments than were offered"
+        return f"the reply returns a {offered.name()} with more segments than were offered"
     for index, segment in enumerate(returned.segments):
         original = offered.segments[index]
         if segment.length > original.length:
-            return (
-                f"the reply claims {segment.length} bytes in a {name} segment of {original.length}"
-            )
+            return f"the reply claims {segment.length} bytes in a segment of {original.length}"
         if segment.length and (segment.key != original.key or segment.address != original.address):
-            return f"the reply returns a {name} segment with another key or address than offered"
+            return "the reply returns a segment with another key or address than was offered"
     return ""

@@ -10,7 +10,7 @@ from rdmatop.model.message import Message
 from rdmatop.wire import rpc
 from rdmatop.wire.octets import be32
 from rdmatop.wire.packet import Packet
-from rdmatop.wire.programs.catalogue import TRANSIENT
+from rdmatop.wire.programs.catalogue import FIRST_RESERVED
 from rdmatop.wire.xdr import Xdr
 
 NFS_PORT: Final = 2049
@@ -31,7 +31,7 @@ def starts_rpc(packet: Packet, at: i64) -> bool:
     if at + 28 > end or be32(data, at + 24) not in rpc.FLAVOR_NAMES:
         return False
     program: int = be32(data, at + 12)
-    return program < LAST_ASSIGNED_PROGRAM or 0x2000_0000 <= program < TRANSIENT.stop
+    return program < LAST_ASSIGNED_PROGRAM or 0x2000_0000 <= program < FIRST_RESERVED
 
 
 class InlineSession(RpcSession):

@@ -2,6 +2,8 @@
 
 from typing import Final
 
+from mypy_extensions import mypyc_attr
+
 from rdmatop.engine.rpc.call import Half, RpcCall
 from rdmatop.engine.rpc.names import Names, by_name
 from rdmatop.engine.sink import Sink
@@ -18,6 +20,7 @@ MOVES_DATA: Final = frozenset(["READ", "WRITE", "READ_PLUS"])
 ROOT: Final = b"/"
 
 
+@mypyc_attr(acyclic=True)
 class Place:
     """NFSv4's current or saved file. It is known by name until a GETFH gives its handle."""
 

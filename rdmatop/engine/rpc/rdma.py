@@ -61,9 +61,8 @@ class RdmaSession(RpcSession):
         region = self._regions.find(message)
         if region is None or region.call is not call:
             return
-        self._report_transfer(
-            call, message, region.violation(message)
-        )  # iWARP gives no length ahead
+        if message.length != message.checked_length:  # iWARP gives no length ahead
+            self._report_transfer(call, message, region.violation(message))
         chunk, request = region.chunk, call.request
         if call.response is None:
             chunk.moved += message.seen
@@ -320,8 +319,8 @@ class RdmaSession(RpcSession):
         self.ledger.attach(transfer, call)
         if len(chunk.transfers) < MAX_TRANSFERS:
             chunk.transfers.append(transfer)
-        if not transfer.ended:
-            self._report_transfer(call, transfer, region.violation(transfer))
+        transfer.checked_length = transfer.length
+        self._report_transfer(call, transfer, region.violation(transfer))
         if transfer.payload is None and (self.ledger.wants_data or _holds_xdr(call, chunk)):
             transfer.payload = Payload()
         return True

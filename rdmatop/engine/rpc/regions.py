@@ -7,7 +7,7 @@ from rdmatop.engine.rpc.call import RpcCall
 from rdmatop.model.call import Chunk
 from rdmatop.model.message import KIND_NAMES, READ, Message
 
-REMEMBERED_KEYS: Final = 64  # of finished calls
+REMEMBERED_KEYS: Final = 32  # of finished calls
 MAX_SHARING: Final = 1024  # chunks under one key
 
 
@@ -22,13 +22,13 @@ class Region:
 
     def room(self, key: int, address: int) -> int:
         """How many bytes may be accessed from `address` on; -1 if it is outside."""
-        end = -1
+        room = -1
         for segment in self.chunk.segments:
             if segment.key == key:
-                inside = segment.address <= address < segment.address + segment.length
-                if segment.address == end or (end < 0 and inside):
-                    end = segment.address + segment.length
-        return end - address if end >= 0 else -1
+                offset = address - segment.address  # small, where addresses are often huge
+                if (0 <= offset < segment.length) if room < 0 else offset == -room:
+                    room = segment.length - offset
+        return room
 
     def violation(self, transfer: Message) -> tuple[str, str] | None:
         """The kind of rule that `transfer` breaks, and how."""
@@ -40,11 +40,10 @@ class Region:
                 "stale-key",
                 f"{describe(transfer)} after the reply in frame {closer.first_frame} {how}",
             )
-        name = self.chunk.name()
         if (transfer.kind == READ) != (self.chunk.kind == "read"):
-            return "bounds", f"{describe(transfer)}, which was offered as a {name}"
+            return "bounds", f"{describe(transfer)}, which was offered as a {self.chunk.name()}"
         if transfer.length > self.room(transfer.key, transfer.address):
-            return "bounds", f"{describe(transfer)} reaches outside its {name}"
+            return "bounds", f"{describe(transfer)} reaches outside its {self.chunk.name()}"
         return None
 
 

@@ -13,7 +13,7 @@ from rdmatop.model.call import ABANDONED, ANSWERED, REPLY_ONLY
 from rdmatop.model.connection import UNKNOWN, Connection
 from rdmatop.model.message import Message
 from rdmatop.wire import rpc
-from rdmatop.wire.programs.catalogue import TRANSIENT
+from rdmatop.wire.programs.catalogue import is_transient
 
 MAX_PENDING: Final = 65536  # Linux's limit on TCP; RDMA credits allow far fewer
 MAX_EARLY: Final = 256
@@ -55,7 +55,7 @@ class RpcSession(Session):
     def begin_call(self, xid: int, half: Half, program: int, procedure: int) -> RpcCall:
         message, connection = half.message, self.connection
         side = message.side
-        if not self.roles_known and program not in TRANSIENT:
+        if not self.roles_known and not is_transient(program):
             self.assign_roles(side)
         pending = self.pending[side]
         call = pending.get(xid)

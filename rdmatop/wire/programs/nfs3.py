@@ -94,11 +94,13 @@ PROCEDURES = [
     Procedure("LINK", struct(file=FILE_HANDLE, **WHERE), LINKED, LINKED),
     Procedure(
         "READDIR", struct(**LISTING, count=U32),
-        struct(attributes=POST_OP, verifier=HEX64, entries=x.linked(ENTRY), eof=BOOL), POST_OP_STATE,
+        struct(attributes=POST_OP, verifier=HEX64, entries=x.linked(ENTRY), eof=BOOL),
+        POST_OP_STATE,
     ),
     Procedure(
         "READDIRPLUS", struct(**LISTING, dircount=U32, maxcount=U32),
-        struct(attributes=POST_OP, verifier=HEX64, entries=x.linked(ENTRY_PLUS), eof=BOOL), POST_OP_STATE,
+        struct(attributes=POST_OP, verifier=HEX64, entries=x.linked(ENTRY_PLUS), eof=BOOL),
+        POST_OP_STATE,
     ),
     Procedure(
         "FSSTAT", OBJECT,
