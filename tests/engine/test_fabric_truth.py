@@ -185,3 +185,13 @@ def test_real_paths_agree_with_tshark():
         *numbers, mtu_code = (int(text, 0) for text in row)
         found = [neighbour["path"][key] for key in ("dlid", "slid", "sl", "pkey", "mtu")]
         assert found == [*numbers, 128 << mtu_code]
+
+
+def test_the_losing_reply_is_not_taken_for_a_winner_that_the_capture_lacks():
+    (true,) = scenario_truth("ipoib-duplicate-ip")["neighbours"]
+    (found,) = analyse(scenario("ipoib-duplicate-ip")[19:28]).document["neighbours"]
+    assert (found["gid"], found["qpn"], found["path_source"]) == (
+        true["gid"],
+        true["qpn"],
+        "sa-query",
+    )

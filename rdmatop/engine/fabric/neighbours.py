@@ -88,7 +88,7 @@ class Neighbours:
             _answered(resolution)
             if claim is not None:
                 self._adopt(neighbour, claim)
-        elif not trailing:
+        elif not trailing and not _outrun(resolution, claim):
             if resolution.resolved() and (held is not None or not resolution.requests.count):
                 resolution = _renew(neighbour, packet.time_ns)  # the capture lacks the request
             resolution.replies.add(packet.frame, packet.time_ns)
@@ -236,6 +236,13 @@ class Neighbours:
 
 def _is_retry(earlier: Marks, packet: Packet) -> bool:
     return abs(packet.time_ns - earlier.end_ns) >= QUICKEST_RETRY_NS
+
+
+def _outrun(resolution: Resolution, claim: Claim | None) -> bool:
+    """Whether the host has just begun to use another port's reply, which the capture lacks."""
+    if claim is None or resolution.claim is not None:
+        return False
+    return 0 <= resolution.sent_qpn != claim.qpn and claim.time_ns - resolution.start_ns < REPLY_NS
 
 
 def _answered(resolution: Resolution) -> None:
