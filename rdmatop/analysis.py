@@ -2,12 +2,9 @@
 
 from collections.abc import Iterator
 
-from rdmatop.collectors.recording.flight import FlightRecorder
 from rdmatop.collectors.source import Source, SourceError
 from rdmatop.engine.engine import Engine
 from rdmatop.engine.sink import Sink
-from rdmatop.history.history import History
-from rdmatop.model.block import Block
 from rdmatop.model.events import Event
 from rdmatop.model.finding import Severity
 from rdmatop.trigger import Trigger
@@ -24,9 +21,7 @@ class Analysis:
         self.facts.files = files
         self.error = ""
         self.finished = False
-        self._trigger = (
-            Trigger(source, save_on) if save_on and isinstance(source, FlightRecorder) else None
-        )
+        self._trigger = Trigger(source, save_on) if save_on else None
 
     def events(self) -> Iterator[Event]:
         """The source's events. Its failure ends them, and loses nothing already read."""
@@ -36,8 +31,6 @@ class Analysis:
             self.error = str(error)
 
     def handle(self, event: Event) -> None:
-        if isinstance(event, Block) and isinstance(self.sink, History):
-            self.sink.add_block(event)
         self.engine.handle(event)
         if self._trigger is not None:
             self._trigger.check(self.facts)

@@ -1,22 +1,19 @@
-"""From the command line to a source. Live collectors are imported only when they are wanted."""
+"""From the command line to a source. What is not wanted is not imported, to start quickly."""
 
 import os
 from argparse import Namespace
-from pathlib import Path
 
 from rdmatop.collectors.excerpt import Excerpt
 from rdmatop.collectors.file import FileSource
-from rdmatop.collectors.recording.flight import FlightRecorder
-from rdmatop.collectors.recording.recorder import Recorder
 from rdmatop.collectors.source import Source
 
-DEMO = Path(__file__).with_name("demo.pcap.gz")
+DEMO = os.path.join(os.path.dirname(__file__), "demo.pcap.gz")
 
 
 def distinct_files(options: Namespace) -> list[str]:
     """A file named twice, as by two shell patterns, is read once."""
     by_identity: dict[str, str] = {}
-    for path in [str(DEMO)] if options.demo else options.files:
+    for path in [DEMO] if options.demo else options.files:
         by_identity.setdefault(os.path.realpath(path), path)
     return list(by_identity.values())
 
@@ -25,6 +22,9 @@ def make_source(options: Namespace, files: list[str]) -> Source:
     source = _stored(options, files) if files else _live(options)
     if not options.write:
         return source
+    from rdmatop.collectors.recording.flight import FlightRecorder
+    from rdmatop.collectors.recording.recorder import Recorder
+
     if options.save_on:
         return FlightRecorder(source, options.write, options.ring, files)
     return Recorder(source, options.write, options.ring, files)

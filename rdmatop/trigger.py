@@ -1,6 +1,6 @@
 """--save-on: tells the flight recorder when a finding appears or comes again."""
 
-from rdmatop.collectors.recording.flight import FlightRecorder
+from rdmatop.collectors.source import Source
 from rdmatop.engine.facts import Facts
 from rdmatop.findings import judge
 from rdmatop.model.events import Notice
@@ -12,7 +12,10 @@ REPEAT_NS = 600_000_000_000  # a fault that never stops must not fill the disk
 
 
 class Trigger:
-    def __init__(self, recorder: FlightRecorder, severity: Severity) -> None:
+    def __init__(self, recorder: Source, severity: Severity) -> None:
+        from rdmatop.collectors.recording.flight import FlightRecorder  # seldom needed
+
+        assert isinstance(recorder, FlightRecorder)
         self._recorder = recorder
         self._severity = severity
         self._checked = (0, 0)  # the time, and the bytes by then

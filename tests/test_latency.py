@@ -9,9 +9,7 @@ from rdmatop.model.latency import Latencies
 @pytest.mark.parametrize(("count", "tolerance"), [(1, 0), (1000, 0), (50_000, 0.004)])
 def test_percentiles_by_nearest_rank(count, tolerance):
     chance, latencies = random.Random(count), Latencies()
-    values = sorted(
-        int(chance.lognormvariate(11, 3)) * (chance.random() > 0.1) for _ in range(count)
-    )
+    values = sorted(int(chance.lognormvariate(11, 3)) * (n % 10 != 9) for n in range(count))
     for value in chance.sample(values, count):
         latencies.add(value)
     for percent in (1, 12, 50, 90, 99):

@@ -7,7 +7,7 @@ from mypy_extensions import i64, mypyc_attr
 from rdmatop.wire.fingerprint import fingerprint
 from rdmatop.wire.packet import Packet
 
-SLOTS: Final = 1024  # more would fall out of the processor's cache
+SLOTS: Final = 2048  # more would fall out of the processor's cache
 # A resend has a new IP identification. Where there is none, only time tells the two apart.
 WINDOW_NS: Final = 50_000_000
 WINDOW_WITHOUT_IDENT_NS: Final = 5_000_000
@@ -37,5 +37,9 @@ class Copies:
             slot.earlier, slot.earlier_ns = slot.fingerprint, slot.time_ns
             slot.fingerprint = value
         slot.time_ns = now
-        window: i64 = WINDOW_NS if packet.ident else WINDOW_WITHOUT_IDENT_NS
-        return -window < age < window
+        return recent(packet, age)
+
+
+def recent(packet: Packet, age_ns: i64) -> bool:
+    window: i64 = WINDOW_NS if packet.ident else WINDOW_WITHOUT_IDENT_NS
+    return -window < age_ns < window

@@ -44,6 +44,7 @@ class Engine:
 
     def handle(self, event: Event) -> None:
         if isinstance(event, Block):
+            self.ledger.sink.add_block(event)
             self._block(event)
         elif isinstance(event, Tick):
             self.facts.watched_ns = event.time_ns

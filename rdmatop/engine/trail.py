@@ -1,8 +1,10 @@
-"""The frames of recent PSNs, so that a loss can name the very packet that was lost."""
+"""The frames of recent PSNs, to name the very packet that was lost, and to know a copy."""
 
 from typing import Final
 
 from mypy_extensions import i64, mypyc_attr
+
+from rdmatop.wire.packet import Packet
 
 SLOTS: Final = 4096
 
@@ -13,6 +15,8 @@ class Sent:
         self.key: i64 = -1
         self.frame: i64 = 0
         self.size: i64 = 0
+        self.ident: i64 = 0
+        self.time_ns: i64 = 0
 
 
 class Trail:
@@ -27,9 +31,10 @@ class Trail:
         self._flows += 1
         return self._flows * ((1 << 36) + 6151)
 
-    def record(self, key: i64, frame: i64, size: i64) -> None:
+    def record(self, key: i64, packet: Packet) -> None:
         slot = self._slots[key & (SLOTS - 1)]
-        slot.key, slot.frame, slot.size = key, frame, size
+        slot.key, slot.frame, slot.size = key, packet.frame, packet.wire_end - packet.at
+        slot.ident, slot.time_ns = packet.ident, packet.time_ns
 
     def find(self, key: i64) -> Sent | None:
         slot = self._slots[key & (SLOTS - 1)]

@@ -5,11 +5,10 @@ from rdmatop.engine.facts import Facts
 from rdmatop.findings.fabric import states
 from rdmatop.findings.fabric.administrator import send_only
 from rdmatop.findings.fabric.changes import change_text
+from rdmatop.findings.fabric.summary import joins, kernel_entries, mode, outcome
 from rdmatop.model.address import to_text
 from rdmatop.model.connection import Connection
 from rdmatop.model.sdp import SdpEnd
-from rdmatop.views.fabric.chain import kernel_entries, mode
-from rdmatop.views.fabric.subnet import joins, outcome
 from rdmatop.wire.ipoib import is_broadcast_group
 from rdmatop.wire.sa import Path
 

@@ -8,16 +8,12 @@ from rdmatop.analysis import Analysis
 from rdmatop.collectors.source import Source
 from rdmatop.engine.sink import Sink
 from rdmatop.findings import judge
-from rdmatop.history.history import History
 from rdmatop.model.call import Call
 from rdmatop.model.finding import Finding
 from rdmatop.model.units import printable
 from rdmatop.output import records
 from rdmatop.output.extract import Extractor
 from rdmatop.output.reading import read_events
-
-# How far past a frame --show reads to find the call that it belongs to.
-SHOW_AHEAD = 10_000
 
 
 class CallPrinter(Sink):
@@ -44,10 +40,8 @@ def run(source: Source, options: Namespace, files: list[str]) -> tuple[list[Find
     elif not options.calls and options.extract is None:
         from rdmatop.output import text  # the views take a while to import
 
-        if isinstance(sink, History):
-            sys.stdout.write(text.frame_text(analysis, sink, options.show))
-        else:
-            sys.stdout.write(text.report_text(analysis, findings))
+        shown = text.frame_text(analysis, options.show) if options.show else None
+        sys.stdout.write(shown or text.report_text(analysis, findings))
     sys.stdout.flush()
     return findings, analysis.error
 
@@ -60,7 +54,7 @@ def _read(analysis: Analysis, options: Namespace) -> None:
         analysis.handle(event)
         told = _tell(analysis, told)
         sys.stdout.flush()
-        if isinstance(analysis.sink, History) and _shown_enough(analysis.sink, options):
+        if options.show and not (options.fail_on or options.write) and _can_show(analysis, options):
             break
     analysis.finish()
     _tell(analysis, told)
@@ -77,13 +71,14 @@ def _sink(options: Namespace, live: bool) -> Sink:
         return CallPrinter()
     if options.extract is not None:
         return Extractor(options.extract)
-    return Sink() if options.show is None else History(live)
+    if options.show:
+        from rdmatop.history.history import History
+
+        return History(live)
+    return Sink()
 
 
-def _shown_enough(history: History, options: Namespace) -> bool:
-    if options.fail_on or options.write or history.frames.count < options.show:
-        return False
-    calls = history.calls_of(options.show)
-    return all(c.settled for c in calls) and (
-        bool(calls) or history.frames.count > options.show + SHOW_AHEAD
-    )
+def _can_show(analysis: Analysis, options: Namespace) -> bool:
+    from rdmatop.output.text import frame_is_settled
+
+    return frame_is_settled(analysis, options.show)

@@ -14,6 +14,7 @@ from rdmatop.views.packets import frame_tree
 from rdmatop.views.pane import Scene
 
 DEFAULT_WIDTH = 100
+SHOW_AHEAD = 10_000  # frames read past one, to find the call that it belongs to
 MARKER = 2  # the columns that a node's arrow takes
 
 
@@ -23,7 +24,15 @@ def report_text(analysis: Analysis, findings: list[Finding]) -> str:
     return "\n".join(_text([node], MARKER) for node in nodes)
 
 
-def frame_text(analysis: Analysis, history: History, number: int) -> str:
+def frame_is_settled(analysis: Analysis, number: int) -> bool:
+    """Whether reading on would add nothing to what `frame_text` says."""
+    calls = _history(analysis).calls_of(number)
+    known = bool(calls) or analysis.facts.packets > number + SHOW_AHEAD
+    return known and all(call.settled for call in calls)
+
+
+def frame_text(analysis: Analysis, number: int) -> str:
+    history = _history(analysis)
     frame = history.frames.get(number)
     if frame is None:
         absent = f"there is no frame {number}; the capture has {history.frames.count}"
@@ -31,6 +40,11 @@ def frame_text(analysis: Analysis, history: History, number: int) -> str:
     trees = [call_tree(call, analysis.facts) for call in history.calls_of(number)]
     trees.append(frame_tree(frame, Scene(analysis.source.name, analysis.facts)))
     return "\n".join(map(_text, trees))
+
+
+def _history(analysis: Analysis) -> History:
+    assert isinstance(analysis.sink, History)
+    return analysis.sink
 
 
 def _width() -> int:

@@ -91,5 +91,5 @@ class FindingsPane(Pane):
         if frame is not None:
             packet = decode_frame(frame)
             text += f" {self.scene.seconds(frame.time_ns):>11} s"
-            text += f"  {addresses(packet)[0]}  {summary(packet)[0]}"
+            text += f"  {addresses(packet, self.scene.facts.fabric.names)[0]}  {summary(packet)[0]}"
         return Node(text, link=to_frame(number))

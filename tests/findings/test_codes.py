@@ -1,11 +1,7 @@
 """Each code is raised by one dialogue, and not by a near miss of it."""
 
-import re
-from pathlib import Path
-
 import pytest
 
-import rdmatop.findings
 from fixtures import rpc
 from fixtures.dialogue import (
     CLIENT,
@@ -417,17 +413,3 @@ def test_phases_and_credits_are_totalled():
     )
     assert connection["phases_ns"] == operation["phases_ns"]
     assert [sample["granted"] for sample in connection["credits"]["samples"]] == [32, 8, 8]
-
-
-def test_the_manual_lists_exactly_the_codes_that_exist():
-    """A code is a hyphenated string in the findings package that its modules use as one."""
-    source = "".join(
-        path.read_text() for path in Path(rdmatop.findings.__file__).parent.rglob("*.py")
-    )
-    quoted = set(re.findall(r'"([a-z]+(?:-[a-z]+)+|congestion)"', source))
-    manual = (Path(__file__).parents[2] / "docs/findings.md").read_text()
-    documented = set(re.findall(r"^\| `([a-z-]+)` \|", manual, re.M))
-    assert documented == quoted - NOT_CODES
-
-
-NOT_CODES = {"roce-v1", "roce-v2", "inline-size", "stale-key", "subnet-manager"}

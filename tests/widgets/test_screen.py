@@ -138,11 +138,11 @@ def test_a_recording_fills_the_ports_pane():
 
 def test_names_from_the_wire_stay_text(tmp_path):
     link = Roce().connect()
-    rpc.lookup(link, 1, b"[/b][@click=quit]\x1b[2J")
+    rpc.lookup(link, 1, b"[/b][@click=x]\x1b[2J")
     rpc.exchange(link, 2, status=70)
     ask = opened(save(tmp_path / "x", link.frames))
     for screen in screens(ask, "", "Calls", "enter right", "Findings enter", size=(139, 24)):
-        assert "[/b][@click=quit]\\x1b[2J" in text(screen)
+        assert "[/b][@click=x]\\x1b[2J" in text(screen)
 
 
 class Live(Source):

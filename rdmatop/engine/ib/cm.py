@@ -9,6 +9,7 @@ from rdmatop.engine.ib.pairing import Pairing
 from rdmatop.engine.ib.routes import Routes
 from rdmatop.engine.ledger import Ledger
 from rdmatop.engine.table import Table
+from rdmatop.engine.timers import REORDER_NS, elapsed
 from rdmatop.model.address import LID
 from rdmatop.model.connection import (
     CLOSED,
@@ -126,7 +127,7 @@ class ConnectionManager:
         if (
             early is not None
             and early.link.courting
-            and early.link.held[0].frame > connection.first_frame
+            and not elapsed(early.link.held[0].time_ns, packet.time_ns, REORDER_NS)
         ):
             self._routes.remove(early.link)  # data that overtook this message
             held, early.link.held = early.link.held, []

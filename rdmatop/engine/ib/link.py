@@ -83,7 +83,7 @@ class Link(Holdback):
             self._list(packet)
         action: i64 = ib.ACTIONS[packet.opcode]
         flow = self._flow(packet)
-        if packet.repeat and not self._resend_expected(flow, packet, action):
+        if self._repeats(flow, packet, action) and not self._resend_expected(flow, packet, action):
             self.ledger.facts.copies.add(packet.frame, packet.time_ns)
             return
         if packet.promoted:
@@ -151,6 +151,12 @@ class Link(Holdback):
 
     def _is_nak(self, packet: Packet) -> bool:
         return ib.ACTIONS[packet.opcode] == ib.ACKNOWLEDGE and _syndrome(packet) & 0xE0 != ib.ACK
+
+    def _repeats(self, flow: Flow, packet: Packet, action: i64) -> bool:
+        if packet.repeat or not self.ledger.facts.copies.count:
+            return packet.repeat
+        data = ib.INVALID < action < ib.ACKNOWLEDGE
+        return data and flow.recovery.just_seen(flow.unwrap(packet.psn), packet)
 
     def _resend_expected(self, flow: Flow, packet: Packet, action: i64) -> bool:
         if action == ib.INVALID or not flow.started:

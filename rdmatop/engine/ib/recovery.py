@@ -4,13 +4,16 @@ from typing import Final
 
 from mypy_extensions import i64
 
+from rdmatop.engine.copies import recent
 from rdmatop.engine.ledger import Ledger
 from rdmatop.model.connection import Connection
 from rdmatop.model.health import BEFORE, READ_AGAIN, Episode
+from rdmatop.wire import ib
 from rdmatop.wire.packet import Packet
 
 NOWHERE: Final = 1 << 60
 MAX_UNMATCHED: Final = 4096
+READ_REQUESTS: Final = (1 << 35) + 2048
 MAX_SKIPPED: Final = 64
 LARGE_BYTES: Final = 1024
 MAX_SIBLINGS_SEARCHED: Final = 1000
@@ -51,7 +54,7 @@ class Recovery:
         """A PSN is seen for the first time, in order."""
         self._progress_ns = packet.time_ns
         size = packet.wire_end - packet.at
-        self._trail.record(self._key + psn, packet.frame, size)
+        self._trail.record(self._trail_key(psn, packet), packet)
         if size >= LARGE_BYTES and psn < kind.first_large:
             kind.first_large = psn
         episode = self.episode
@@ -89,8 +92,7 @@ class Recovery:
         self._connection.ends[packet.side].resends += 1
         if psn > kind.next and len(kind.skipped) < MAX_SKIPPED:
             kind.skipped.append((kind.next, psn))
-        if packet.wire_end > packet.at:  # a repeated Read request shares its response's PSN
-            self._trail.record(self._key + psn, packet.frame, packet.wire_end - packet.at)
+        self._trail.record(self._trail_key(psn, packet), packet)
         kind.next, kind.awaited = psn + 1, False
         self.unanswered = True
         episode = self.episode
@@ -104,6 +106,18 @@ class Recovery:
                 self._facts.lost_between[frame] = self._connection.hosts()
         if packet.unmatched:
             self._note_unmatched(kind, psn, packet)
+
+    def just_seen(self, psn: i64, packet: Packet) -> bool:
+        """Under load a copy may have been pushed out of the table of fingerprints."""
+        sent = self._trail.find(self._trail_key(psn, packet))
+        if sent is None or sent.ident != packet.ident or sent.size != packet.wire_end - packet.at:
+            return False
+        return recent(packet, packet.time_ns - sent.time_ns)
+
+    def _trail_key(self, psn: i64, packet: Packet) -> i64:
+        """A Read request shares its PSN with the first packet of its response."""
+        apart: i64 = READ_REQUESTS if ib.ACTIONS[packet.opcode] == ib.READ_REQUEST else 0
+        return self._key + psn + apart
 
     def _begin(self, cause: str, psn: i64, packet: Packet) -> Episode:
         start_ns: int = self._progress_ns or packet.time_ns

@@ -99,8 +99,7 @@ class Rdmap:
             connection.state = FAILED
         elif opcode == iwarp.ATOMIC_REQUEST:
             connection.ends[side].messages[ATOMIC] += 1
-        if sender.message is not None:
-            self._ledger.extend(sender.message, packet.frame, packet.time_ns)
+        self._extend(sender, packet)
 
     def payload(self, side: int, packet: Packet | None, at: i64, count: i64) -> None:
         sender = self._senders[side]
@@ -134,6 +133,11 @@ class Rdmap:
             self._end(sender.write)
             self._end(sender.send)
         self.channel.close()
+
+    def _extend(self, sender: Sender, packet: Packet) -> None:
+        # Apart from `header`, where mypyc would take the attribute to be None still.
+        if sender.message is not None:
+            self._ledger.extend(sender.message, packet.frame, packet.time_ns)
 
     def _begin(self, sender: Sender, kind: int, side: int) -> Message:
         """A sender finishes one Send or Write before it starts the next."""

@@ -1,7 +1,6 @@
 """One neighbour's chain: broadcast join, ARP, PathRecord, connect and first traffic."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from rdmatop.engine.fabric.facts import CACHED, ETHERNET, INTERFACE, Neighbour, Query, Resolution
@@ -11,8 +10,8 @@ from rdmatop.findings.fabric import states
 from rdmatop.findings.fabric.addresses import differences, port_name
 from rdmatop.findings.fabric.administrator import answer_text
 from rdmatop.findings.fabric.keys import why_apart
-from rdmatop.model import host, labels
-from rdmatop.model.address import IPV6, from_text, to_text
+from rdmatop.model import labels
+from rdmatop.model.address import IPV6, to_text
 from rdmatop.model.connection import CONNECTING, FAILED, REFUSED, Connection
 from rdmatop.model.units import duration, plural, times
 from rdmatop.wire import mad
@@ -35,23 +34,6 @@ class Link:
     text: str = ""
     time_ns: int = -1
     frames: list[int] = field(default_factory=list)
-
-
-def kernel_entries(facts: Facts) -> dict[int, host.Neighbour]:
-    entries = {}
-    for state in facts.host.latest.values():
-        for entry in state.neighbours:
-            with suppress(ValueError):
-                entries[from_text(entry.ip)] = entry
-    return entries
-
-
-def mode(resolution: Resolution) -> str:
-    """The one that the neighbour offers, or else the one in use."""
-    claim = resolution.claim
-    if claim is not None and claim.gid >= 0:
-        return "connected" if claim.connected else "datagram"
-    return "connected" if resolution.connection else ""
 
 
 class Chain:

@@ -3,11 +3,12 @@
 from rdmatop.engine.fabric.facts import CACHED, Neighbour, Resolution
 from rdmatop.findings.fabric import states
 from rdmatop.findings.fabric.modes import disagreement
+from rdmatop.findings.fabric.summary import kernel_entries, mode
 from rdmatop.model import host
 from rdmatop.model.address import to_text
 from rdmatop.model.node import Node
 from rdmatop.views.fabric import chain
-from rdmatop.views.fabric.chain import Chain, kernel_entries
+from rdmatop.views.fabric.chain import Chain
 from rdmatop.views.fabric.steps import timed
 from rdmatop.views.pane import DASH, Scene, known
 from rdmatop.wire.sa import Path
@@ -94,7 +95,7 @@ def _address(neighbour: Neighbour) -> list[Node]:
     resolution = neighbour.current
     parts = [link_address(resolution)]
     parts += [f"QPN {resolution.qpn()}"] if resolution.qpn() >= 0 else []
-    parts += [f"{mode} mode"] if (mode := chain.mode(resolution)) else []
+    parts += [f"{offered} mode"] if (offered := mode(resolution)) else []
     lines = [Node(", ".join(parts))] if parts != [DASH] else []
     if resolution.path is not None:
         named = zip(VECTOR, vector(resolution.path), strict=True)

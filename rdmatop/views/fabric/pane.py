@@ -2,12 +2,12 @@
 
 from rdmatop.engine.fabric.facts import ETHERNET, Neighbour, Query
 from rdmatop.findings.fabric import states
+from rdmatop.findings.fabric.summary import joins, kernel_entries, mode, outcome
 from rdmatop.model import host
 from rdmatop.model.address import to_text
 from rdmatop.model.node import Node
 from rdmatop.model.screen import Column, Row
 from rdmatop.views.fabric import subnet
-from rdmatop.views.fabric.chain import kernel_entries, mode
 from rdmatop.views.fabric.neighbour import (
     kernel_node,
     link_address,
@@ -54,7 +54,7 @@ class FabricPane(Pane):
             *(f"{NEIGHBOUR} {each.owner} {each.ip}" for each in neighbours),
             *(f"{KERNEL} {ip}" for ip in kernel_entries(facts) if ip not in on_wire),
             *([MANAGER] if managed else []),
-            *(f"{GROUP} {lid} {group}" for lid, group in subnet.joins(fabric)),
+            *(f"{GROUP} {lid} {group}" for lid, group in joins(fabric)),
         ]
 
     def row(self, key: str) -> Row:
@@ -69,7 +69,7 @@ class FabricPane(Pane):
             mlid = known(last.member.mlid) if last.member and last.granted() else DASH
             group = states.name(fabric, last.subject)
             why = f"{subnet.group_kind(last)} {group[group.find('::') :]}"  # the part that varies
-            start = (group, subnet.outcome(fabric, last), why, mlid)
+            start = (group, outcome(fabric, last), why, mlid)
             return self._padded(key, start, subnet.group_role(fabric, last))
         if key != MANAGER:
             return self.gone(key)
@@ -98,7 +98,7 @@ class FabricPane(Pane):
         if kind == NEIGHBOUR:
             return facts.fabric.neighbours.get((numbers[0], numbers[1]))
         if kind == GROUP:
-            return subnet.joins(facts.fabric).get((numbers[0], numbers[1]))
+            return joins(facts.fabric).get((numbers[0], numbers[1]))
         return kernel_entries(facts).get(numbers[0]) if kind == KERNEL else None
 
     def _neighbour_row(self, key: str, neighbour: Neighbour) -> Row:

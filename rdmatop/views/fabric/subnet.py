@@ -4,6 +4,7 @@ from rdmatop.engine.fabric.facts import FabricFacts, Query
 from rdmatop.findings.fabric.administrator import answer_text, send_only
 from rdmatop.findings.fabric.changes import change_text
 from rdmatop.findings.fabric.states import name, went_unanswered
+from rdmatop.findings.fabric.summary import outcome
 from rdmatop.model.address import LID
 from rdmatop.model.node import Node
 from rdmatop.model.units import duration, plural, times
@@ -14,24 +15,6 @@ from rdmatop.wire.ipoib import is_broadcast_group
 
 SHOWN_QUERIES = 200
 ANSWERING, SILENT, STOPPED, UNKNOWN = "answering", "silent", "not running", "unknown"
-
-
-def joins(fabric: FabricFacts) -> dict[tuple[int, int], list[Query]]:
-    """The joins and leaves, by member LID and group."""
-    found = {
-        (lid, group): [query for query in queries if query.method in (mad.SET, mad.DELETE)]
-        for (lid, attribute, group), queries in fabric.queries.items()
-        if attribute == mad.MC_MEMBER_RECORD
-    }
-    return {key: queries for key, queries in found.items() if queries}
-
-
-def outcome(fabric: FabricFacts, query: Query) -> str:
-    if not query.answer.count:
-        return "unanswered" if went_unanswered(fabric, query) else UNKNOWN
-    if not query.granted():
-        return "refused"
-    return {mad.SET: "joined", mad.DELETE: "left"}.get(query.method, "answered")
 
 
 def group_role(fabric: FabricFacts, last: Query) -> str:
