@@ -1,19 +1,18 @@
-"""Connections that were refused, never answered, made again and again, or replaced by TCP."""
+"""Connects that were refused, or never answered."""
 
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import Any
 
 from rdmatop.engine.facts import Facts
 from rdmatop.findings.incidents import Group, Hosts, Occurrence, between, side_of, who
+from rdmatop.findings.reconnects import fallbacks, loops
 from rdmatop.model import labels
-from rdmatop.model.connection import CONNECTING, FAILED, REFUSED, Connection, Step
+from rdmatop.model.connection import CONNECTING, REFUSED, Connection, Step
 from rdmatop.model.finding import Finding
-from rdmatop.model.units import duration, listed, plural, size, times
+from rdmatop.model.units import duration, listed, plural, times
 from rdmatop.wire import cm
 from rdmatop.wire.probe import PING
 
-SECOND = 1_000_000_000
 NO_LISTENER = 8
 STALE = 10
 REDIRECTS = (24, 25)
@@ -30,12 +29,6 @@ CARRIERS = {"roce-v2": "on UDP 4791", "roce-v1": "on RoCE v1 (EtherType 0x8915)"
 # Their connects are judged with the rest of the fabric.
 FABRIC_PROTOCOLS = ("ipoib", "sdp")
 
-LOOP_CONNECTIONS = 3
-LOOP_PAUSE_NS = 300 * SECOND
-FALLBACK_NS = 300 * SECOND
-FALLBACK_BYTES = 64 * 1024
-FALLBACK_PORTS = (445, 2049, 3260, 4420)
-
 Attempt = tuple[Connection, Step]
 
 
@@ -49,8 +42,11 @@ def occurrences(facts: Facts) -> Iterator[Occurrence[Any]]:
         rdma = [each for each in connections if _is_rdma(each)]
         failures = [found for each in rdma if (found := _failure(each, rdma)) is not None]
         yield from failures
-        yield from _loops(rdma)
-        yield from _fallbacks(connections, [each for each in failures if not each.minor], rdma)
+        worked = [
+            c for c in rdma if c.state not in (REFUSED, CONNECTING) and not _unanswered_step(c)
+        ]
+        yield from loops(worked)
+        yield from fallbacks(connections, [each for each in failures if not each.minor], rdma)
 
 
 def _is_rdma(connection: Connection) -> bool:
@@ -186,123 +182,4 @@ def _unanswered(group: Group[Attempt]) -> Finding:
         "likely",
         "Connection timed out (RDMA_CM_EVENT_UNREACHABLE, -110)",
         frames=tuple(sorted(frames)[:32]),
-    )
-
-
-def _broke(connection: Connection) -> bool:
-    """Whether a connection that had worked ended for a fault, not for being idle or unmounted."""
-    troubled = 0 <= connection.problem_ns >= connection.last_ns - SECOND
-    stuck = any(not e.acknowledged and not e.moved_on for e in connection.episodes[-1:])
-    return (
-        connection.state == FAILED
-        or connection.stranded > 0
-        or (connection.over() and (troubled or stuck))
-    )
-
-
-def _loops(rdma: list[Connection]) -> Iterator[Occurrence[list[Connection]]]:
-    """Connections that overlap are parallel, as with nconnect, and each has a chain of its own."""
-    chains: list[list[Connection]] = []
-    broken: list[list[Connection]] = []
-    for connection in rdma:
-        if connection.state in (REFUSED, CONNECTING) or _unanswered_step(connection):
-            continue
-        chain = next((each for each in broken if _succeeds(connection, each[-1])), None)
-        if chain is None:
-            chains.append(chain := [])
-        else:
-            broken.remove(chain)
-        chain.append(connection)
-        if _broke(connection):
-            broken = [*broken[-64:], chain]
-    for chain in chains:
-        if len(chain) >= LOOP_CONNECTIONS:
-            span = (_ended_ns(chain[0]), chain[-1].start_ns)
-            frames = [connection.first_frame for connection in chain[1:]]
-            yield Occurrence("reconnect-loop", *between(chain[-1]), *span, frames, chain, _loop)
-
-
-def _ended_ns(connection: Connection) -> int:
-    ends = ("NAK", "Terminate", "DREQ", "FIN", "RST")
-    return next((s.time_ns for s in connection.steps if s.name in ends), connection.last_ns)
-
-
-def _succeeds(new: Connection, old: Connection) -> bool:
-    ports = {new.server().port, old.server().port} - {-1}
-    return len(ports) <= 1 and 0 <= new.start_ns - _ended_ns(old) < LOOP_PAUSE_NS
-
-
-def _loop(group: Group[list[Connection]]) -> Finding:
-    first = group.items[0][0]
-    reconnects = sum(len(chain) - 1 for chain in group.items)
-    ender = next((s for s in first.steps if s.time_ns >= _ended_ns(first)), None)
-    how = f"; the {first.role(ender.side)} ended the first with {ender.name}" if ender else ""
-    down_ns = sum(b.start_ns - _ended_ns(a) for chain in group.items for a, b in pairwise(chain))
-    call = max(group.resent, key=lambda each: each.sends, default=None)
-    carried = ""
-    if call is not None and call.sends >= LOOP_CONNECTIONS:
-        carried = (
-            f", and {labels.operation(call)} {labels.identifier(call)} was sent {times(call.sends)}"
-        )
-    return Finding(
-        "reconnect-loop",
-        "error",
-        "",
-        f"The client reconnected {times(reconnects)} in {duration(group.own_ns())}, with"
-        f" {duration(down_ns)} between connections{how}{carried}.",
-        None,
-        "Open the first of these connections, and see what came just before its end.",
-        "likely",
-        "connect count rising on the xprt line of /proc/self/mountstats",
-        reconnects,
-    )
-
-
-def _fallbacks(
-    connections: list[Connection], failures: list[Occurrence[Attempt]], rdma: list[Connection]
-) -> Iterator[Occurrence[Connection]]:
-    failed_ns = [each.end_ns for each in failures] + [
-        _ended_ns(c) for c in rdma if _broke(c) and c.over()
-    ]
-    for tcp in connections if failed_ns else []:
-        bulk = sum(end.bytes for end in tcp.ends) >= FALLBACK_BYTES
-        if (
-            tcp.fabric != "tcp"
-            or tcp.inferred
-            or tcp.server().port not in FALLBACK_PORTS
-            or not bulk
-        ):
-            continue
-        # SMB starts on TCP, so what counts is that TCP was still in use after the failure.
-        since = [ns for ns in failed_ns if tcp.start_ns - FALLBACK_NS < ns < tcp.last_ns]
-        recovered = since and any(
-            c.last_ns > max(since)
-            and c.state not in (REFUSED, FAILED, CONNECTING)
-            and not _broke(c)
-            for c in rdma
-        )
-        if since and not recovered:
-            yield Occurrence(
-                "tcp-fallback",
-                *between(tcp),
-                max(since),
-                tcp.last_ns,
-                [tcp.first_frame],
-                tcp,
-                _fallback,
-                costly=False,
-            )
-
-
-def _fallback(group: Group[Connection]) -> Finding:
-    moved = size(sum(end.bytes for tcp in group.items for end in tcp.ends))
-    return Finding(
-        "tcp-fallback",
-        "warning",
-        "",
-        f"After RDMA failed between these hosts, {moved} of storage traffic went over TCP port"
-        f" {group.items[0].server().port} instead.",
-        "client",
-        "Look at proto= in /proc/mounts, or the transport in nvme list-subsys, on the client.",
-        "likely",
     )

@@ -8,7 +8,7 @@ import pytest
 import rdmatop.findings
 from rdmatop.engine import ethernet as pauses
 from rdmatop.engine import host
-from rdmatop.findings import calls, connection, ethernet, loss
+from rdmatop.findings import calls, ethernet, loss, reconnects
 from rdmatop.model.health import STALL_NS
 
 MANUAL = (Path(__file__).parents[2] / "docs/findings.md").read_text()
@@ -39,9 +39,9 @@ def time(ns):
         ("retries-exhausted", f" {loss.STUCK_ROUNDS} or more rounds"),
         ("mtu-mismatch", f"of {loss.LARGE_BYTES} bytes"),
         ("receiver-not-ready", f"Under {time(loss.ROUTINE_RNR_NS)}"),
-        ("reconnect-loop", f" {connection.LOOP_CONNECTIONS} or more connections"),
-        ("reconnect-loop", f"within {time(connection.LOOP_PAUSE_NS)}"),
-        ("tcp-fallback", f" {connection.FALLBACK_BYTES // 1024} KiB"),
+        ("reconnect-loop", f" {reconnects.LOOP_CONNECTIONS} or more connections"),
+        ("reconnect-loop", f"within {time(reconnects.LOOP_PAUSE_NS)}"),
+        ("tcp-fallback", f" {reconnects.FALLBACK_BYTES // 1024} KiB"),
         ("call-unanswered", f"for {time(calls.UNANSWERED_NS)}"),
         ("slow-server", f" {time(calls.SLOW_NS)} or more"),
         ("slow-server", f" {time(calls.SLOW_BY_NATURE_NS['COMMIT'])} for COMMIT"),

@@ -35,6 +35,18 @@ class Decoder:
         problem = Problem(kind, text, message.side, message.first_frame, message.start_ns)
         self._ledger.report(problem, self._connection, call)
 
+    def read(self, call: RpcCall, half: Half) -> rpc.Header | None:
+        """Decode a half from the start of its stream, if it has one."""
+        xdr = open_stream(half)
+        if xdr is None:
+            return None
+        header = rpc.read_header(xdr)
+        if half is call.request:
+            self.request(call, half, xdr, header)
+        else:
+            self.response(call, half, xdr, header)
+        return header
+
     def request(self, call: RpcCall, half: Half, xdr: Xdr, header: rpc.Header) -> None:
         """`xdr` stands where reading `header` left it."""
         half.cut = not header.complete and not header.malformed

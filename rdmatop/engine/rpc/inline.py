@@ -42,7 +42,7 @@ class InlineSession(RpcSession):
         call = message.call
         if isinstance(call, RpcCall):
             if call.request is not None and call.request.cut:
-                self.read_request(call)
+                self.decoder.read(call, call.request)
         elif not self._take(message, False):
             self.defer(message)
 

@@ -10,7 +10,6 @@ class Limits:
         self._connection = connection
         self._granted = [0, 0]  # by the caller's side; the backward direction has its own
         self._receive_sizes = [-1, -1]
-        self.offers_seen = True  # no chunk list was cut off
 
     def grant(self, side: int, credits: int, outstanding: int) -> None:
         if credits >= 0:

@@ -3,12 +3,11 @@
 from typing import Final
 
 from rdmatop.engine.ledger import Ledger
-from rdmatop.engine.rpc import checks, chunks, nfs
+from rdmatop.engine.rpc import checks, chunks
 from rdmatop.engine.rpc.call import Half, RpcCall
 from rdmatop.engine.rpc.limits import Limits
-from rdmatop.engine.rpc.regions import Regions, describe
 from rdmatop.engine.rpc.session import RpcSession
-from rdmatop.model.call import ANSWERED, Chunk, Problem
+from rdmatop.engine.rpc.transfers import Transfers
 from rdmatop.model.connection import Connection
 from rdmatop.model.message import SEND, Message
 from rdmatop.model.payload import Payload
@@ -16,7 +15,6 @@ from rdmatop.wire import rpc, rpcrdma
 from rdmatop.wire.rpcrdma import RDMA_DONE, RDMA_ERROR, RDMA_NOMSG, Header
 from rdmatop.wire.xdr import Xdr
 
-MAX_TRANSFERS: Final = 4096  # for one chunk
 MAX_ALIASES: Final = 1024
 SENDS_DATA: Final = frozenset(["WRITE", "SYMLINK", "CREATE"])
 
@@ -24,7 +22,7 @@ SENDS_DATA: Final = frozenset(["WRITE", "SYMLINK", "CREATE"])
 class RdmaSession(RpcSession):
     def __init__(self, ledger: Ledger, connection: Connection) -> None:
         super().__init__(ledger, connection)
-        self._regions = Regions()
+        self._transfers = Transfers(ledger, connection, self.decoder)
         self._limits = Limits(connection)
         self._aliases: dict[int, int] = {}  # an RPC XID that differs from its header's
 
@@ -50,7 +48,7 @@ class RdmaSession(RpcSession):
             self.finish(call)
 
     def transfer_begun(self, message: Message) -> None:
-        if message.key >= 0 and message.length and not self._tie(message):
+        if message.key >= 0 and message.length and not self._transfers.tie(message):
             message.payload = Payload()
             self.defer(message)
 
@@ -58,20 +56,8 @@ class RdmaSession(RpcSession):
         call = message.call
         if not isinstance(call, RpcCall):
             return
-        region = self._regions.find(message)
-        if region is None or region.call is not call:
-            return
-        if message.length != message.checked_length:  # iWARP gives no length ahead
-            self._report_transfer(call, message, region.violation(message))
-        chunk, request = region.chunk, call.request
-        if call.response is None:
-            chunk.moved += message.seen
-        if (
-            request is not None
-            and request.cut
-            and chunk.kind == "read"
-            and chunk.moved >= chunk.offered
-        ):
+        request = call.request
+        if self._transfers.end(message, call) and request is not None and request.cut:
             self._reread_request(call, request)
 
     def retry(self, message: Message, last_chance: bool) -> bool:
@@ -80,12 +66,12 @@ class RdmaSession(RpcSession):
             if done and message.delivered:
                 self.send_delivered(message)
             return done
-        if self._tie(message):
+        if self._transfers.tie(message):
             if message.ended:
                 self.transfer_ended(message)
             return True
         if last_chance:
-            self._judge_stray(message)
+            self._transfers.judge_stray(message, self.pending[1 - message.side])
         return last_chance
 
     def complete(self, call: RpcCall) -> None:
@@ -97,13 +83,13 @@ class RdmaSession(RpcSession):
         if response is not None and (stale or response.cut or wants_data):
             self._read_response(call, response, None, None)
         for chunk in call.chunks:
-            self._measure(call, chunk)
+            self._transfers.measure(call, chunk)
         if request is not None and call.overrun and self.connection.flawless():
             self.decoder.report(call, request, "credits", call.overrun)
 
     def release(self, call: RpcCall) -> None:
         if call.chunks:
-            self._regions.retire(call)
+            self._transfers.regions.retire(call)
 
     def _take(self, message: Message, last_chance: bool) -> bool:
         payload = message.payload
@@ -154,7 +140,7 @@ class RdmaSession(RpcSession):
         if header.fault:
             self.decoder.report(call, half, header.fault, header.fault_text)
         if header.chunks:
-            self._regions.advertise(call)
+            self._transfers.regions.advertise(call)
         if message.ended:
             self._check_size(call, half)
         if xdr is not None and inline is not None and not header.has("read"):
@@ -184,7 +170,7 @@ class RdmaSession(RpcSession):
                 half.stream.length = -1
             else:
                 half.stream, half.at = chunks.request_stream(header, payload), 0
-        inline = self.read_request(call)
+        inline = self.decoder.read(call, half)
         if inline is not None:
             self._check_request(call, half, header, inline)
             if self.connection.protocol == "rpc" and not call.backward:
@@ -230,7 +216,7 @@ class RdmaSession(RpcSession):
             call.id = header.xid  # the two ends agree on this one
         self._check_size(call, half)
         if message.invalidates >= 0:
-            self._invalidate(call, half)
+            self._transfers.invalidate(call, half)
         if header.fault:
             self.decoder.report(call, half, header.fault, header.fault_text)
         elif header.type == RDMA_ERROR:
@@ -256,130 +242,22 @@ class RdmaSession(RpcSession):
             return
         half.cut = header.length < 0
         if header.chunks:
-            self._return_chunks(call, half, header)
+            self._transfers.return_chunks(call, half, header)
         if header.type == RDMA_NOMSG and header.length >= 0 and not header.has("reply"):
             self.decoder.report(call, half, "chunk-list", "an RDMA_NOMSG reply has no Reply chunk")
         if xdr is not None and inline is not None and half.placed is None:
             self.decoder.response(call, half, xdr, inline)
         elif header.length >= 0:
-            inline = self.read_response(call)
+            inline = self.decoder.read(call, half)
         if inline is not None and 0 <= inline.xid != header.xid:
             self._report_xids(call, half, header, inline)
         conflict = checks.length_conflict(half, half.body) if half.body is not None else ""
         if conflict:
             self.decoder.report(call, half, "length", conflict)
 
-    def _return_chunks(self, call: RpcCall, half: Half, header: Header) -> None:
-        request = call.request
-        offer = request.transport if request is not None else None
-        offer_known = offer is not None and offer.length >= 0
-        unused = [chunk for chunk in call.chunks if chunk.kind != "read"]
-        half.placed = None
-        for returned in header.chunks:
-            offered = _take_kind(unused, returned.kind)
-            fault = ""
-            if returned.kind == "read":
-                fault = "a reply has a Read chunk"
-            elif offered is None:
-                if offer_known and returned.offered:
-                    fault = f"the reply returns a {returned.name()} that was not offered"
-            elif offer_known and header.length >= 0:
-                fault = chunks.mismatch(offered, returned)
-            if fault:
-                self.decoder.report(call, half, "chunk-list", fault)
-            if header.length < 0:
-                return
-            data = chunks.gather(
-                returned.segments, offered.transfers if offered is not None else []
-            )
-            if offered is not None:
-                offered.moved, offered.returned = data.length, True
-            if returned.kind == "write":
-                half.placed = [*(half.placed or []), data]
-            elif returned.kind == "reply" and header.type == RDMA_NOMSG:
-                half.stream, half.at = data, 0
-
-    def _invalidate(self, call: RpcCall, half: Half) -> None:
-        key = half.message.invalidates
-        self._regions.invalidate(half.message)
-        for chunk in call.chunks:
-            for segment in chunk.segments:
-                if segment.key == key:
-                    return
-        offer = call.request.transport if call.request is not None else None
-        if offer is not None and offer.length >= 0:
-            text = f"the reply invalidates key {key:#x}, which this call did not offer"
-            self.decoder.report(call, half, "invalidate", text)
-
-    def _tie(self, transfer: Message) -> bool:
-        region = self._regions.find(transfer)
-        if region is None or region.call.side == transfer.side:
-            return False
-        call, chunk = region.call, region.chunk
-        self.ledger.attach(transfer, call)
-        if len(chunk.transfers) < MAX_TRANSFERS:
-            chunk.transfers.append(transfer)
-        transfer.checked_length = transfer.length
-        self._report_transfer(call, transfer, region.violation(transfer))
-        if transfer.payload is None and (self.ledger.wants_data or _holds_xdr(call, chunk)):
-            transfer.payload = Payload()
-        return True
-
-    def _judge_stray(self, transfer: Message) -> None:
-        """Only a flawless capture shows that no call advertised the key."""
-        transfer.payload = None
-        if not self.connection.flawless() or not self._limits.offers_seen:
-            return
-        region = self._regions.retired.get(transfer.key)
-        if region is not None:
-            self.ledger.attach(transfer, region.call)
-            transfer.call = None
-            self._report_transfer(region.call, transfer, region.violation(transfer))
-        elif not self.connection.inferred:
-            waiting = list(self.pending[1 - transfer.side].values())
-            text = f"{describe(transfer)}, which no call offered"
-            self._report_transfer(
-                waiting[0] if len(waiting) == 1 else None, transfer, ("bounds", text)
-            )
-
-    def _measure(self, call: RpcCall, chunk: Chunk) -> None:
-        asked = seen = 0
-        for transfer in chunk.transfers:
-            asked += transfer.length
-            seen += transfer.seen
-            chunk.first_frame = min(chunk.first_frame or transfer.first_frame, transfer.first_frame)
-            chunk.last_frame = max(chunk.last_frame, transfer.last_frame)
-        response = call.response
-        served = (
-            call.state == ANSWERED
-            and response is not None
-            and response.transport is not None
-            and response.transport.type != RDMA_ERROR
-        )
-        if response is None or not served:
-            chunk.moved = seen
-            return
-        flawless = self.connection.flawless()
-        if chunk.kind == "read":
-            chunk.moved = asked if flawless else max(asked, chunk.offered)
-        elif not chunk.returned:
-            chunk.moved = asked
-        elif asked < chunk.moved and flawless and self._limits.offers_seen:
-            text = f"the {chunk.name()} is said to hold {chunk.moved} bytes; {asked} were written"
-            self.decoder.report(call, response, "length", text)
-            chunk.moved = asked
-        call.missing_bytes += max(0, chunk.moved - seen)
-        if (
-            call.data_bytes < 0
-            and call.operation in nfs.MOVES_DATA
-            and chunk.position
-            and chunk.kind != "reply"
-        ):
-            call.data_bytes = chunk.moved
-
     def _check_size(self, call: RpcCall, half: Half) -> None:
         if half.transport is not None and half.transport.length < 0:
-            self._limits.offers_seen = False
+            self._transfers.offers_seen = False
         fault = self._limits.oversize(half.message)
         if fault:
             self.decoder.report(call, half, "inline-size", fault)
@@ -387,27 +265,3 @@ class RdmaSession(RpcSession):
     def _report_xids(self, call: RpcCall, half: Half, header: Header, inline: rpc.Header) -> None:
         text = f"the RDMA header's XID {header.xid:#010x} differs from RPC's {inline.xid:#010x}"
         self.decoder.report(call, half, "xid", text)
-
-    def _report_transfer(
-        self, call: RpcCall | None, transfer: Message, fault: tuple[str, str] | None
-    ) -> None:
-        if fault is not None:
-            transfer.faulty = True
-            problem = Problem(
-                fault[0], fault[1], transfer.side, transfer.first_frame, transfer.start_ns
-            )
-            self.ledger.report(problem, self.connection, call)
-
-
-def _holds_xdr(call: RpcCall, chunk: Chunk) -> bool:
-    """Whether a chunk may hold more than file data, and so must be kept for decoding."""
-    if chunk.kind == "read":
-        return call.operation != "WRITE" or (call.request is not None and call.request.cut)
-    return chunk.kind == "reply" or call.operation != "READ"
-
-
-def _take_kind(unused: list[Chunk], kind: str) -> Chunk | None:
-    for index, chunk in enumerate(unused):
-        if chunk.kind == kind:
-            return unused.pop(index)
-    return None

@@ -5,14 +5,13 @@ from typing import Final
 from rdmatop.engine.ledger import Ledger
 from rdmatop.engine.rpc import nfs
 from rdmatop.engine.rpc.call import Half, RpcCall
-from rdmatop.engine.rpc.decoding import Decoder, open_stream
+from rdmatop.engine.rpc.decoding import Decoder
 from rdmatop.engine.rpc.peers import peers_of, same_call
 from rdmatop.engine.session import Session
 from rdmatop.engine.timers import REORDER_NS, elapsed
 from rdmatop.model.call import ABANDONED, ANSWERED, REPLY_ONLY
 from rdmatop.model.connection import UNKNOWN, Connection
 from rdmatop.model.message import Message
-from rdmatop.wire import rpc
 from rdmatop.wire.programs.catalogue import is_transient
 
 MAX_PENDING: Final = 65536  # Linux's limit on TCP; RDMA credits allow far fewer
@@ -124,24 +123,6 @@ class RpcSession(Session):
         self.ledger.timers.watch(self)
         if len(self.early) > MAX_EARLY:
             self.retry(self.early.pop(0), True)
-
-    def read_request(self, call: RpcCall) -> rpc.Header | None:
-        half = call.request
-        xdr = open_stream(half) if half is not None else None
-        if half is None or xdr is None:
-            return None
-        header = rpc.read_header(xdr)
-        self.decoder.request(call, half, xdr, header)
-        return header
-
-    def read_response(self, call: RpcCall) -> rpc.Header | None:
-        half = call.response
-        xdr = open_stream(half) if half is not None else None
-        if half is None or xdr is None:
-            return None
-        header = rpc.read_header(xdr)
-        self.decoder.response(call, half, xdr, header)
-        return header
 
     def finish(self, call: RpcCall) -> None:
         ledger, connection = self.ledger, self.connection
