@@ -37,9 +37,5 @@ class Copies:
             slot.earlier, slot.earlier_ns = slot.fingerprint, slot.time_ns
             slot.fingerprint = value
         slot.time_ns = now
-        return recent(packet, age)
-
-
-def recent(packet: Packet, age_ns: i64) -> bool:
-    window: i64 = WINDOW_NS if packet.ident else WINDOW_WITHOUT_IDENT_NS
-    return -window < age_ns < window
+        window: i64 = WINDOW_NS if packet.ident else WINDOW_WITHOUT_IDENT_NS
+        return -window < age < window

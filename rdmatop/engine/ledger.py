@@ -17,7 +17,7 @@ from rdmatop.engine.timers import Timed, Timers, elapsed
 from rdmatop.engine.trail import Trail
 from rdmatop.model.call import ANSWERED, REPLY_ONLY, Call, Problem
 from rdmatop.model.connection import Connection
-from rdmatop.model.message import Message
+from rdmatop.model.message import READ, Message
 
 MAX_CONNECTIONS: Final = 100_000
 MAX_PROBLEMS: Final = 16  # on one call
@@ -25,6 +25,7 @@ MAX_STEPS: Final = 8192  # of one call
 # A finished call waits a little, since a late access to its memory is its problem too.
 LINGER_NS: Final = 500_000_000
 LINGER_CALLS: Final = 256
+NEIGHBOURS: Final = 64  # connections listed just before one
 TROUBLED_NS: Final = 1_000_000_000
 MAX_TROUBLED: Final = 8192
 REFUSAL_PAUSE_NS: Final = 20_000_000_000  # Linux retries a DELAY after at most 15 s
@@ -62,6 +63,17 @@ class Ledger(Timed):
         if len(listed) > MAX_CONNECTIONS:
             listed.pop(connection.id - MAX_CONNECTIONS, None)
             self.facts.reach_limit(f"{MAX_CONNECTIONS:,} listed connections", frame, time_ns)
+
+    def share_roles(self, known: Connection) -> None:
+        """An earlier connection seen only by its Reads had the server making them, as here."""
+        client, server = known.client().address, known.server().address
+        for number in range(max(1, known.id - NEIGHBOURS), known.id):
+            other = self.facts.connections.get(number)
+            if other is None or not other.inferred or other.calls:
+                continue
+            swapped = other.client().address == server and other.server().address == client
+            if swapped and other.client().messages[READ]:
+                other.client_side = 1 - other.client_side
 
     def begin(self, call: Call, connection: Connection) -> None:
         call.serial = self.facts.calls

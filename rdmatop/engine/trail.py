@@ -17,6 +17,7 @@ class Sent:
         self.size: i64 = 0
         self.ident: i64 = 0
         self.time_ns: i64 = 0
+        self.copied = False
 
 
 class Trail:
@@ -34,7 +35,7 @@ class Trail:
     def record(self, key: i64, packet: Packet) -> None:
         slot = self._slots[key & (SLOTS - 1)]
         slot.key, slot.frame, slot.size = key, packet.frame, packet.wire_end - packet.at
-        slot.ident, slot.time_ns = packet.ident, packet.time_ns
+        slot.ident, slot.time_ns, slot.copied = packet.ident, packet.time_ns, False
 
     def find(self, key: i64) -> Sent | None:
         slot = self._slots[key & (SLOTS - 1)]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from rdmatop.engine.facts import MAX_FRAMES, Facts, Tally
 from rdmatop.engine.host import BYPASS_PACKETS
 from rdmatop.model import labels
-from rdmatop.model.connection import ESTABLISHED, Connection
+from rdmatop.model.connection import Connection
 from rdmatop.model.finding import Finding
 from rdmatop.model.units import duration, listed, plural, size
 
@@ -95,11 +95,17 @@ def _duplicates(facts: Facts) -> Iterator[Finding]:
             facts.copies,
             facts.reordered,
         )
+    twice = facts.second_sightings.count
+    shared = (
+        f"share {plural(twice, 'packet')}, each counted once"
+        if twice
+        else "hold one direction each"
+    )
     for skew in facts.skews:
         direction = "ahead of" if skew.ahead_ns >= 0 else "behind"
         finding = _finding(
             "capture-duplicates",
-            f"The files share {plural(facts.second_sightings.count, 'packet')}, each counted once;"
+            f"The files {shared};"
             f" the clock of {skew.name} is {duration(abs(skew.ahead_ns))} {direction} that of"
             f" {skew.reference}, and its times are corrected.",
             "Check time synchronisation on the two hosts before you compare their logs.",
@@ -121,7 +127,7 @@ def answered_unseen(connection: Connection) -> bool:
     if end.acks or end.naks or end.rnr_naks or end.responses_only:
         return True
     if any(step.name in ("REP", "RTU", "DREP", "SYN-ACK") for step in connection.steps):
-        return connection.state == ESTABLISHED or sum(end.messages) > 0
+        return True
     return sum(end.messages) > 2 and not end.resends
 
 

@@ -40,12 +40,11 @@ def occurrences(facts: Facts) -> Iterator[Occurrence[Any]]:
     for connections in by_hosts.values():
         connections.sort(key=lambda connection: connection.start_ns)
         rdma = [each for each in connections if _is_rdma(each)]
-        failures = [found for each in rdma if (found := _failure(each, rdma)) is not None]
+        begun = [each for each in rdma if each.state not in (REFUSED, CONNECTING)]
+        good_ns = max((each.start_ns for each in begun), default=0)
+        failures = [found for each in rdma if (found := _failure(each, good_ns)) is not None]
         yield from failures
-        worked = [
-            c for c in rdma if c.state not in (REFUSED, CONNECTING) and not _unanswered_step(c)
-        ]
-        yield from loops(worked)
+        yield from loops([each for each in begun if not _unanswered_step(each)])
         yield from fallbacks(connections, [each for each in failures if not each.minor], rdma)
 
 
@@ -56,17 +55,15 @@ def _is_rdma(connection: Connection) -> bool:
     return connection.transport not in ("UDP", "UD")
 
 
-def _failure(connection: Connection, siblings: list[Connection]) -> Occurrence[Attempt] | None:
+def _failure(connection: Connection, good_ns: int) -> Occurrence[Attempt] | None:
+    """`good_ns` is when the latest connect between these hosts succeeded."""
     steps = connection.steps
     frames = [step.frame for step in steps]
     if connection.state == REFUSED:
         step = next(s for s in reversed(steps) if s.name in ("REJ", "RST", "MPA Reply"))
         routine = step.code in REDIRECTS or (
             (step.code == STALE or connection.server().port == SMB_DIRECT_PORT)
-            and any(
-                s.start_ns > connection.start_ns and s.state not in (REFUSED, CONNECTING)
-                for s in siblings
-            )
+            and good_ns > connection.start_ns
         )
         code = "mtu-mismatch" if step.code == BAD_MTU else "connect-refused"
         span = (connection.start_ns, step.time_ns)

@@ -127,6 +127,8 @@ class Group(Generic[T]):
 def fold(occurrences: Iterable[Occurrence[Any]], facts: Facts) -> list[Finding]:
     roots: list[Occurrence[Any]] = []
     causes: dict[tuple[str, Hosts], list[tuple[Occurrence[Any], Occurrence[Any]]]] = {}
+    occurrences = list(occurrences)
+    _fill_in_ports(occurrences)
     for each in sorted(occurrences, key=lambda o: (RANKS.get(o.code, len(RANKS)), o.start_ns)):
         root = _root_cause(each, causes)
         (root.consequences if root else roots).append(each)
@@ -142,6 +144,15 @@ def fold(occurrences: Iterable[Occurrence[Any]], facts: Facts) -> list[Finding]:
 def in_order(findings: Iterable[Finding]) -> list[Finding]:
     """Gravest first, then by time lost."""
     return sorted(findings, key=lambda f: (-SEVERITIES.index(f.severity), -(f.time_lost_ns or 0)))
+
+
+def _fill_in_ports(occurrences: list[Occurrence[Any]]) -> None:
+    """A connection without its handshake has no port, which must not make it another subject."""
+    fuller = {each.subject.rpartition(":")[0]: each.subject for each in occurrences}
+    fuller |= {short.replace("[", "").replace("]", ""): full for short, full in fuller.items()}
+    for each in occurrences:
+        if each.hosts:
+            each.subject = fuller.get(each.subject, each.subject)
 
 
 def _root_cause(

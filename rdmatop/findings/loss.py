@@ -165,7 +165,9 @@ def _exhausted(group: Group[Resend]) -> Finding:
     first = group.items[0]
     episode, connection = first.episode, first.connection
     requester, peer = episode.side, connection.ends[1 - episode.side]
-    if not (peer.acks or sum(peer.messages) or peer.mtu):
+    if connection.one_way():
+        path = "Resending brought no progress"
+    elif not (peer.acks or sum(peer.messages) or peer.mtu):
         path = "Nothing was ever seen to arrive on this connection"
     elif episode.peer_heard or 0 < peer.last_ns - episode.round_ns < 2 * episode.interval_ns:
         path = f"Packets from the {connection.role(first.sender)} stopped arriving"
@@ -187,7 +189,9 @@ def _exhausted(group: Group[Resend]) -> Finding:
         f"{group.worst_victim()}.",
         "network",
         "Check the links and switch logs for that moment, and that the other host stayed up.",
-        "likely" if episode.rounds >= first.retry_limit else "possible",
+        "likely"
+        if episode.rounds >= first.retry_limit and not connection.one_way()
+        else "possible",
         None if tcp else RETRY_LOG,
         details={"requester": connection.role(requester), "retries": episode.rounds},
     )
@@ -223,15 +227,18 @@ def _loss(group: Group[Resend]) -> Finding:
         details["lost"] = [{"file": facts.files[file], "frame": number} for file, number in origins]
     ongoing = any(not r.recovered and r.episode.rounds >= STUCK_ROUNDS for r in resends)
     tcp = all(connection.fabric in ("tcp", "iwarp") for connection in connections)
+    one_way = all(connection.one_way() for connection in connections)
+    if one_way:
+        where = "with one direction captured, the cause is unknown"
     return Finding(
         "packet-loss",
         "info" if tcp and lost_ns < ROUTINE_TCP_NS and not known else "warning",
         "",
         f"Packets had to be sent again in {plural(count, 'episode')} that cost {duration(lost_ns)}"
-        f"{', and one is still not through' if ongoing else ''}; {where}.",
-        "network",
+        f"{', and one is still not through' if ongoing and not one_way else ''}; {where}.",
+        None if one_way else "network",
         "Compare the discard and CRC counters along the path, and check PFC for this class.",
-        "certain" if known else "likely",
+        "possible" if one_way else "certain" if known else "likely",
         None
         if tcp
         else "packet_seq_err, out_of_sequence or local_ack_timeout_err rising in rdma statistic",

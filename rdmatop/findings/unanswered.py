@@ -38,7 +38,8 @@ def how_far(call: Call, facts: Facts) -> Waiting | None:
 def _may_be_missed(call: Call, connection: Connection, facts: Facts) -> bool:
     interrupted = bool(facts.pauses) and facts.pauses[-1].end_ns > call.sent_ns
     unseen = not connection.ends[1 - call.side].packets
-    return interrupted or unseen or connection.encrypted or connection.holes > call.holes_before
+    holed = connection.ends[1 - call.side].holes > call.holes_before
+    return interrupted or unseen or connection.encrypted or holed
 
 
 def _stage(call: Call, connection: Connection) -> str:

@@ -21,7 +21,7 @@ class Sighting:
     def __init__(self, file: int, packet: Packet) -> None:
         self.file = file
         self.time_ns: int = packet.time_ns
-        self.source = packet.source
+        self.way = packet.source  # sightings that went the same way had the same flight time
         # Without an IP identification, a resend looks exactly like the original.
         acknowledges = packet.kind == BTH and ib.ACTIONS[packet.opcode] == ib.ACKNOWLEDGE
         self.distinctive = packet.ident != 0 or packet.kind == TCP or acknowledges
@@ -78,13 +78,60 @@ class SkewFinder:
         return skews
 
 
+class EchoFinder:
+    """Files that each hold one direction share no packet, but one has the other's ACKs."""
+
+    def __init__(self) -> None:
+        self._heads: dict[tuple[int, int, int, bool], Sighting] = {}
+        self._directions: dict[int, set[tuple[int, int]]] = {}
+
+    def read_head(self, file: int, blocks: Iterator[Block]) -> None:
+        for packet in _packets(blocks, HEAD_PACKETS):
+            self._directions.setdefault(file, set()).add((packet.source, packet.destination))
+            if packet.kind == BTH and ib.ACTIONS[packet.opcode] != ib.READ_RESPONSE:
+                self._heads.setdefault(_echo(packet, False), Sighting(file, packet))
+
+    def one_way(self, file: int) -> bool:
+        seen = self._directions.get(file, set())
+        return bool(seen) and not any((second, first) in seen for first, second in seen)
+
+    def search(self, file: int, blocks: Iterator[Block], limit: int) -> None:
+        for packet in _packets(blocks, limit):
+            if packet.kind == BTH and ib.ACTIONS[packet.opcode] != ib.READ_RESPONSE:
+                sighting = self._heads.get(_echo(packet, True))
+                if sighting is not None and sighting.file != file:
+                    sighting.elsewhere.setdefault(file, packet.time_ns)
+                    sighting.way = int(ib.ACTIONS[packet.opcode] == ib.ACKNOWLEDGE)
+
+    def skews(self) -> dict[tuple[int, int], tuple[int, int]]:
+        """Only where an ACK precedes its request, or trails it by more than any round trip."""
+        samples: dict[tuple[int, int], list[Sighting]] = {}
+        for sighting in self._heads.values():
+            for other in sighting.elsewhere:
+                samples.setdefault((sighting.file, other), []).append(sighting)
+        skews: dict[tuple[int, int], tuple[int, int]] = {}
+        for (file, other), echoed in samples.items():
+            # `way` is 1 where the other file has the ACK, so this is from request to ACK.
+            waits = [(s.elsewhere[other] - s.time_ns) * (2 * s.way - 1) for s in echoed]
+            wrong = sum(not 0 <= wait < WINDOW_NS for wait in waits)
+            ahead = _estimate(echoed, other) if wrong >= max(MIN_SAMPLES, len(waits) // 4) else None
+            if ahead is not None:
+                skews[file, other], skews[other, file] = (ahead, len(echoed)), (-ahead, len(echoed))
+        return skews
+
+
+def _echo(packet: Packet, opposite: bool) -> tuple[int, int, int, bool]:
+    acknowledges = ib.ACTIONS[packet.opcode] == ib.ACKNOWLEDGE
+    if acknowledges:
+        return packet.destination, packet.source, packet.psn, not opposite
+    return packet.source, packet.destination, packet.psn, opposite
+
+
 def _estimate(shared: list[Sighting], other: int) -> int | None:
     """Flight time adds to the difference one way and takes from it the other, as in NTP."""
     by_source: dict[int, list[int]] = {}
     for sighting in shared:
-        by_source.setdefault(sighting.source, []).append(
-            sighting.elsewhere[other] - sighting.time_ns
-        )
+        by_source.setdefault(sighting.way, []).append(sighting.elsewhere[other] - sighting.time_ns)
     differences = [difference for each in by_source.values() for difference in each]
     middle = median_low(differences)
     agreeing = sum(abs(difference - middle) < WINDOW_NS for difference in differences)

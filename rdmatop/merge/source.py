@@ -8,7 +8,7 @@ from dataclasses import replace
 from rdmatop.collectors.file import FileSource
 from rdmatop.collectors.source import Source, SourceError
 from rdmatop.merge.sightings import Coverage, Frame, Sightings
-from rdmatop.merge.skew import SkewFinder
+from rdmatop.merge.skew import EchoFinder, SkewFinder
 from rdmatop.model.block import BLOCK_BYTES, PLAIN, Block
 from rdmatop.model.events import CutShort, Drops, Event, Gap, Skew, Tick
 from rdmatop.model.host import HostState
@@ -144,22 +144,27 @@ class MergedSource(Source):
         cursor.source.close()
 
     def _match_clocks(self) -> Iterator[Skew]:
-        """Every file that shares packets with an earlier one is put on that one's clock."""
+        """Every file that shares traffic with an earlier one is put on that one's clock."""
         cursors = {each.number: each for each in self._cursors if each.source.regular}
-        finder = SkewFinder()
+        finder, echoes = SkewFinder(), EchoFinder()
         for number, cursor in cursors.items():
             finder.read_head(number, _blocks(cursor.source))
+            echoes.read_head(number, _blocks(cursor.source))
         for number, cursor in cursors.items():
-            finder.search(number, _blocks(cursor.source), SEARCHED_PACKETS // len(cursors))
-        skews = finder.skews()
-        for first, second in sorted(skews):
+            limit = SEARCHED_PACKETS // len(cursors)
+            finder.search(number, _blocks(cursor.source), limit)
+            if echoes.one_way(number):
+                echoes.search(number, _blocks(cursor.source), limit)
+        shared = finder.skews()
+        for first, second in sorted(shared):
             self._coverage[first].partners.append(second)
+        skews = echoes.skews() | shared
         placed: set[int] = set()
         for root in cursors:
             reached = [] if root in placed else [root]
             placed.add(root)
             for number in reached:
-                for partner in self._coverage[number].partners:
+                for partner in [second for first, second in sorted(skews) if first == number]:
                     if partner not in placed:
                         placed.add(partner)
                         reached.append(partner)

@@ -98,7 +98,7 @@ class Call:
         self.encrypted = False
         self.cut = False  # decoding stopped where the captured bytes did
         self.outcome_unknown = False  # the capture could have missed its reply
-        self.holes_before = 0  # on its connection, when it was sent
+        self.holes_before = 0  # in the responder's messages, when it was sent
         self.chunks: list[Chunk] = []
         self.steps: list[Message] = []
         self.problems: list[Problem] = []

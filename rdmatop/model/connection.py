@@ -47,6 +47,7 @@ class Endpoint:
         self.rnr_naks = 0
         self.cnps = 0
         self.resends = 0
+        self.holes = 0  # places where its messages may be missing
         self.last_ns = 0
         self.mtu = 0  # the payload of its First and Middle packets
         self.dscp = -1  # of its requests and data
@@ -147,6 +148,10 @@ class Connection:
         end.packets += 1
         end.bytes += size
         self.last_ns = end.last_ns = time_ns
+
+    def add_hole(self, side: int) -> None:
+        self.holes += 1
+        self.ends[side].holes += 1
 
     def add_episode(self, episode: Episode) -> None:
         self.episodes.append(episode)

@@ -62,8 +62,10 @@ class ConnectionManager:
             connection.state = ESTABLISHED
         elif attribute == cm.REJ:
             step.code, step.data = message.reason, message.private_data
-            # A requester that gives up waiting sends its own REJ.
-            connection.state = FAILED if message.reason == cm.REJECT_TIMEOUT else REFUSED
+            # A requester that gives up waiting sends its own REJ, and has no other cause to.
+            if step.code < 0 and side == CLIENT and not connection.ends[SERVER].packets:
+                step.code = cm.REJECT_TIMEOUT
+            connection.state = FAILED if step.code == cm.REJECT_TIMEOUT else REFUSED
             link.close()
         elif attribute == cm.DREQ or attribute == cm.DREP:
             if not connection.over():

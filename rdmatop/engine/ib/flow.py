@@ -44,8 +44,8 @@ class Flow:
         self._current: Message | None = None  # a Send or Write with more packets to come
         self._reads: list[Message] = []
         self._unsized: Message | None = None  # the last request, if a Read before the MTU is known
-        self._holes = Holes(self.ledger.facts, self.connection)
-        self._response_holes = Holes(self.ledger.facts, self.connection)
+        self._holes = Holes(self.ledger.facts, self.connection, side)
+        self._response_holes = Holes(self.ledger.facts, self.connection, -1)
         self._requested_ns: i64 = 0
 
     def start(self, psn: i64) -> None:
@@ -223,7 +223,7 @@ class Flow:
             missing = missing or (message is None and psn >= self.acknowledged)
         if psn >= recovery.requests.next:
             recovery.resent(recovery.requests, psn, packet)
-        elif missing and (early or not elapsed(self._requested_ns, packet.time_ns, REORDER_NS)):
+        elif missing and not elapsed(self._requested_ns, packet.time_ns, REORDER_NS):
             # After a quick timeout, the packets that follow it will show the rewind.
             self.ledger.facts.reordered.add(packet.frame, packet.time_ns)
         else:
@@ -261,6 +261,8 @@ class Flow:
     def refuse(self, psn: i64, packet: Packet, wait_us: int) -> None:
         """A sequence NAK, or with a wait an RNR NAK, tells the requester to go back."""
         episode = self.recovery.rewind(RNR if wait_us else NAK, psn, packet)
+        if episode.rounds == 1 and psn >= self.next:  # its first sending is not in the capture
+            episode.start_ns = packet.time_ns
         if wait_us:
             episode.cause, episode.wait_us = RNR, wait_us
         elif episode.rounds == 1 and not episode.where:

@@ -18,7 +18,9 @@ class Hole:
 
 
 class Holes:
-    def __init__(self, facts: Facts, connection: Connection) -> None:
+    def __init__(self, facts: Facts, connection: Connection, side: int) -> None:
+        """`side` sent what is missing; -1 for Read responses, which hide no message."""
+        self._side = side
         self._facts = facts
         self._connection = connection
         self.holes: list[Hole] = []
@@ -27,7 +29,10 @@ class Holes:
     def add(self, start: int, end: int, frame: int, time_ns: int) -> None:
         self.holes.append(Hole(start, end, frame, time_ns))
         self.open = True
-        self._connection.holes += 1
+        if self._side >= 0:
+            self._connection.add_hole(self._side)
+        else:
+            self._connection.holes += 1
         if len(self.holes) > MAX_HOLES:
             del self.holes[0]
 

@@ -25,6 +25,7 @@ class Link(Holdback):
         self.flows = [Flow(self.channel, 0), Flow(self.channel, 1)]
         self.paired = False  # both QP numbers are known
         self.courting = False
+        self.identified = False  # it has sent an ID that its mate will echo
         self.closed = False
 
     def blocked(self, packet: Packet) -> bool:
@@ -153,10 +154,12 @@ class Link(Holdback):
         return ib.ACTIONS[packet.opcode] == ib.ACKNOWLEDGE and _syndrome(packet) & 0xE0 != ib.ACK
 
     def _repeats(self, flow: Flow, packet: Packet, action: i64) -> bool:
-        if packet.repeat or not self.ledger.facts.copies.count:
+        suspect = packet.repeat or self.ledger.facts.copies.count > 0
+        if not suspect or not ib.INVALID < action < ib.ACKNOWLEDGE:
             return packet.repeat
-        data = ib.INVALID < action < ib.ACKNOWLEDGE
-        return data and flow.recovery.just_seen(flow.unwrap(packet.psn), packet)
+        psn = flow.unwrap(packet.psn)
+        unacknowledged = action < ib.READ_RESPONSE and psn >= flow.acknowledged
+        return flow.recovery.is_copy(psn, packet, unacknowledged)
 
     def _resend_expected(self, flow: Flow, packet: Packet, action: i64) -> bool:
         if action == ib.INVALID or not flow.started:

@@ -22,6 +22,9 @@ IDENTIFIER: Final = 1
 KEY: Final = 2
 # The first acknowledgement may cover several requests.
 ANNOUNCED_PSNS: Final = 64
+# QPs that all start from zero run in step, so a low PSN may echo a request from before the
+# capture. Where there are calls, the next reply is better proof.
+LOW_PSN: Final = 256
 
 
 class Pairing:
@@ -39,6 +42,8 @@ class Pairing:
         if action == ib.INVALID or packet.opcode & 0xE0 == ib.UC:
             return None
         mate = self._match(link, packet, PSN, packet.psn, action >= ib.READ_RESPONSE)
+        if mate is not None and packet.psn < LOW_PSN and (link.identified or mate.identified):
+            mate = None
         if mate is not None or not ib.PLACES[packet.opcode] & ib.FIRST or packet.at > packet.end:
             return mate
         if action == ib.WRITE or action == ib.READ_REQUEST:
@@ -56,6 +61,7 @@ class Pairing:
                 for key in keys:
                     self._add((KEY, key, False, packet.source, packet.destination), link)
                 if identifier >= 0:
+                    link.identified = link.connection.inferred
                     return self._match(link, packet, IDENTIFIER, identifier, False)
         return None
 

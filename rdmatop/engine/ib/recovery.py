@@ -4,8 +4,8 @@ from typing import Final
 
 from mypy_extensions import i64
 
-from rdmatop.engine.copies import recent
 from rdmatop.engine.ledger import Ledger
+from rdmatop.engine.timers import REORDER_NS
 from rdmatop.model.connection import Connection
 from rdmatop.model.health import BEFORE, READ_AGAIN, Episode
 from rdmatop.wire import ib
@@ -14,6 +14,8 @@ from rdmatop.wire.packet import Packet
 NOWHERE: Final = 1 << 60
 MAX_UNMATCHED: Final = 4096
 READ_REQUESTS: Final = (1 << 35) + 2048
+DOUBLED: Final = 16  # a capture is, if one packet in this many is a copy
+SHORTEST_TIMEOUT_NS: Final = 1_000_000
 MAX_SKIPPED: Final = 64
 LARGE_BYTES: Final = 1024
 MAX_SIBLINGS_SEARCHED: Final = 1000
@@ -48,6 +50,7 @@ class Recovery:
         self.responses = Round()
         self.episode: Episode | None = None
         self.unanswered = False  # no ACK or NAK has followed the last resend
+        self._earlier: Episode | None = None
         self._progress_ns: i64 = 0
 
     def advance(self, kind: Round, psn: i64, packet: Packet) -> None:
@@ -74,7 +77,19 @@ class Recovery:
     def rewind(self, cause: str, psn: i64, packet: Packet) -> Episode:
         episode = self.episode
         peer = self._connection.ends[1 - self._side]
-        if episode is None or episode.psn != psn:
+        earlier = self._earlier
+        if episode is not None and earlier is not None and earlier.psn == psn < episode.psn:
+            # Going further back shows that the sniffer missed the start of the last round.
+            self._connection.episodes[:] = [
+                e for e in self._connection.episodes if e is not episode
+            ]
+            earlier.acknowledged, earlier.rounds = False, earlier.rounds + episode.rounds
+            earlier.round_ns = episode.round_ns
+            episode = self.episode = earlier
+            self._earlier = None
+        # With nothing heard from the peer, the requester cannot have got any further.
+        unheard = episode is not None and episode.rounds > 1 and peer.last_ns < episode.round_ns
+        if episode is None or (episode.psn != psn and not unheard):
             episode = self._begin(cause, psn, packet)
             episode.peer_packets, episode.peer_naks = peer.packets, peer.naks
         else:
@@ -107,12 +122,18 @@ class Recovery:
         if packet.unmatched:
             self._note_unmatched(kind, psn, packet)
 
-    def just_seen(self, psn: i64, packet: Packet) -> bool:
-        """Under load a copy may have been pushed out of the table of fingerprints."""
+    def is_copy(self, psn: i64, packet: Packet, unacknowledged: bool) -> bool:
+        """Corrects the fingerprints' verdict by what the rest of the capture looks like."""
         sent = self._trail.find(self._trail_key(psn, packet))
         if sent is None or sent.ident != packet.ident or sent.size != packet.wire_end - packet.at:
-            return False
-        return recent(packet, packet.time_ns - sent.time_ns)
+            return packet.repeat
+        age_ns = packet.time_ns - sent.time_ns
+        if DOUBLED * self._facts.copies.count < self._facts.rdma_packets:
+            # Nothing else comes twice, so this is a short timeout at work.
+            return packet.repeat and not (unacknowledged and age_ns > SHORTEST_TIMEOUT_NS)
+        copy = packet.repeat or (not sent.copied and age_ns < REORDER_NS)
+        sent.copied = sent.copied or copy
+        return copy
 
     def _trail_key(self, psn: i64, packet: Packet) -> i64:
         """A Read request shares its PSN with the first packet of its response."""
@@ -121,7 +142,7 @@ class Recovery:
 
     def _begin(self, cause: str, psn: i64, packet: Packet) -> Episode:
         start_ns: int = self._progress_ns or packet.time_ns
-        earlier = self.episode
+        earlier = self._earlier = self.episode
         if earlier is not None:
             start_ns = max(start_ns, earlier.end_ns)
             earlier.acknowledged = earlier.acknowledged or psn > earlier.psn

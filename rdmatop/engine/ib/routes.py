@@ -89,7 +89,7 @@ class Routes:
         if gone.id:
             other.close()
             kept.ends[side].absorb(gone.ends[other_side])
-            kept.holes += 1  # each half has missed what the other saw
+            kept.add_hole(side)  # each half has missed what the other saw
             if not gone.calls:
                 self._ledger.facts.connections.pop(gone.id, None)
         for moved in held:

@@ -17,8 +17,8 @@ MAX_SIBLINGS: Final = 32  # Linux allows 16 connections per mount
 MAX_WAITING_SESSIONS: Final = 4096
 # A hard mount backs off for up to 5 minutes between attempts to reconnect.
 RESEND_WAIT_NS: Final = 600_000_000_000
-# A connection whose end the capture missed counts as over after this much silence.
-SILENT_NS: Final = 1_000_000_000
+# A connection whose end the capture missed may be over if a call has waited this long.
+STUCK_NS: Final = 1_000_000_000
 
 
 class Peers(Shared):
@@ -45,7 +45,7 @@ class Peers(Shared):
         return {
             xid: sibling
             for sibling in siblings
-            if _is_over(sibling.connection, connection)
+            if _is_over(sibling, connection)
             for xid in sibling.pending[sibling.connection.client_side]
         }
 
@@ -78,8 +78,10 @@ def peers_of(ledger: Ledger) -> Peers:
     return peers
 
 
-def _is_over(old: Connection, new: Connection) -> bool:
-    return old.over() or new.start_ns - old.last_ns > SILENT_NS
+def _is_over(old: "RpcSession", new: Connection) -> bool:
+    oldest = next(iter(old.pending[old.connection.client_side].values()), None)
+    stuck = oldest is not None and new.start_ns - oldest.sent_ns > STUCK_NS
+    return old.connection.over() or stuck
 
 
 def same_call(call: RpcCall, program: int, procedure: int) -> bool:

@@ -9,7 +9,7 @@ from rdmatop.engine.rpc.limits import Limits
 from rdmatop.engine.rpc.session import RpcSession
 from rdmatop.engine.rpc.transfers import Transfers
 from rdmatop.model.connection import Connection
-from rdmatop.model.message import SEND, Message
+from rdmatop.model.message import READ, SEND, WRITE, Message
 from rdmatop.model.payload import Payload
 from rdmatop.wire import rpc, rpcrdma
 from rdmatop.wire.rpcrdma import RDMA_DONE, RDMA_ERROR, RDMA_NOMSG, Header
@@ -111,24 +111,30 @@ class RdmaSession(RpcSession):
         if header.xid < 0:
             if header.fault:
                 self.decoder.report(None, half, header.fault, header.fault_text)
-        elif self._is_call(message.side, header, inline):
+        elif self._is_call(message, header, inline):
             self._call(half, header, xdr, inline)
         else:
             return self._reply(half, header, xdr, inline, last_chance)
         return True
 
-    def _is_call(self, side: int, header: Header, inline: rpc.Header | None) -> bool:
+    def _is_call(self, message: Message, header: Header, inline: rpc.Header | None) -> bool:
         if inline is not None and inline.direction >= 0:
             return inline.direction == rpc.CALL
-        if header.type == RDMA_ERROR or self.awaits(side, header.xid):
+        side = message.side
+        if header.type == RDMA_ERROR or message.invalidates >= 0 or self.awaits(side, header.xid):
             return False
         if header.has("read"):
             return True
+        for each, end in enumerate([] if self.roles_known else self.connection.ends):
+            if end.messages[READ] or end.messages[WRITE]:  # only a responder makes these
+                self.assign_roles(1 - each)
         return self.may_call(side) and (self.roles_known or header.type != RDMA_NOMSG)
 
     def _call(self, half: Half, header: Header, xdr: Xdr | None, inline: rpc.Header | None) -> None:
         message = half.message
         program, procedure = (inline.program, inline.procedure) if inline is not None else (-1, -1)
+        if not self.roles_known and header.has("read"):
+            self.assign_roles(message.side)
         call = self.begin_call(header.xid, half, program, procedure)
         call.chunks = header.chunks
         if not call.backward:

@@ -10,7 +10,7 @@ from rdmatop.engine.rpc.peers import peers_of, same_call
 from rdmatop.engine.session import Session
 from rdmatop.engine.timers import REORDER_NS, elapsed
 from rdmatop.model.call import ABANDONED, ANSWERED, REPLY_ONLY
-from rdmatop.model.connection import UNKNOWN, Connection
+from rdmatop.model.connection import CLOSED, UNKNOWN, Connection
 from rdmatop.model.message import Message
 from rdmatop.wire.programs.catalogue import is_transient
 
@@ -54,7 +54,7 @@ class RpcSession(Session):
     def begin_call(self, xid: int, half: Half, program: int, procedure: int) -> RpcCall:
         message, connection = half.message, self.connection
         side = message.side
-        if not self.roles_known and not is_transient(program):
+        if not self.roles_known and program >= 0 and not is_transient(program):
             self.assign_roles(side)
         pending = self.pending[side]
         call = pending.get(xid)
@@ -74,7 +74,8 @@ class RpcSession(Session):
             call.sent_ns, call.side = message.start_ns, side
             call.connection, call.fabric = connection.id, connection.fabric
         call.request = half
-        call.holes_before = connection.holes
+        # Until the roles are known, what looks like a call may be a reply that was cut short.
+        call.holes_before = connection.ends[1 - side].holes if self.roles_known else -1
         self.ledger.attach(message, call)
         pending[xid] = call
         if len(pending) > MAX_PENDING:
@@ -103,6 +104,8 @@ class RpcSession(Session):
         call = self.pending[1 - message.side].pop(xid, None)
         if call is not None:
             call.state = ANSWERED
+            if not self.roles_known and not is_transient(call.program_number):
+                self.assign_roles(call.side)
         elif not last_chance and self.connection.ends[1 - message.side].packets:
             return None
         else:
@@ -134,7 +137,9 @@ class RpcSession(Session):
                 connection.protocol = call.protocol
         else:
             unseen = not connection.ends[1 - call.side].packets
-            call.outcome_unknown = unseen or connection.holes > call.holes_before
+            call.outcome_unknown = (
+                unseen or connection.ends[1 - call.side].holes > call.holes_before
+            )
             if connection.over() and not unseen:
                 call.state = ABANDONED
         if ledger.wants_data:
@@ -170,6 +175,7 @@ class RpcSession(Session):
         """A client sends its unanswered calls again, under the same XIDs, on a new connection."""
         if self._inherited is None:
             self._inherited = self._peers.join(self)
+            self.ledger.share_roles(self.connection)
         owner = self._inherited.pop(xid, None) if self._inherited else None
         if owner is None:
             return None
@@ -179,6 +185,8 @@ class RpcSession(Session):
             return None
         del pending[xid]
         owner.release(call)
+        if not owner.connection.over():
+            owner.connection.state = CLOSED
         owner.connection.stranded = max(1, owner.connection.stranded)
         self.connection.calls += 1
         return call

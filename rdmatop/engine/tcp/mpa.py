@@ -190,7 +190,7 @@ class MpaFramer(Framer):
         return end
 
     def _lose(self, reader: Reader) -> None:
-        self._connection.holes += 1
+        self._connection.add_hole(reader.side)
         reader.synchronised, reader.header = False, b""
         reader.payload_left = reader.trailer_left = reader.unmarked = 0
 

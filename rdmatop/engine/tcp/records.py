@@ -116,6 +116,7 @@ class RecordFramer(Framer):
 
     def close(self) -> None:
         for reader in self._readers:
+            reader.synchronised, reader.mark, reader.left = False, b"", 0
             self._end(reader)
         self._session.close()
 
@@ -175,6 +176,6 @@ class RecordFramer(Framer):
             self._session.send_ended(message)
 
     def _lose(self, reader: Reader) -> None:
-        self._connection.holes += 1
+        self._connection.add_hole(self._readers.index(reader))
         reader.synchronised, reader.mark, reader.left = False, b"", 0
         self._end(reader)

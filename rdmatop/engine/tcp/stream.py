@@ -37,6 +37,7 @@ class Direction:
     def __init__(self) -> None:
         self.started = False
         self.initial: i64 = -1  # the SYN's sequence number
+        self.first: i64 = 0  # where the capture's view of it begins
         self.next: i64 = 0  # unwrapped
         self.acknowledged: i64 = 0  # by the other side, in any packet that has arrived
         self.processed_ack: i64 = 0  # in the packets processed so far
@@ -92,7 +93,11 @@ class Stream(Holdback):
             return
         if not own.started:
             own.started = True
-            own.next = own.acknowledged = packet.sequence + 2 * HALF_RANGE
+            own.first = own.next = own.acknowledged = packet.sequence + 2 * HALF_RANGE
+        start = own.unwrap(packet.sequence)
+        early = own.initial < 0 and not flags & SYN and 0 < own.first - start < MAX_WINDOW
+        if early and own.next == own.first and _length(packet) > 1:
+            own.first = own.next = start  # the capture's first packets came out of order
         if flags & SYN:
             self._synchronise(own, packet)
             return
@@ -111,7 +116,7 @@ class Stream(Holdback):
             return
         if old >= length:
             # One old byte is a keep-alive, and two hosts' offloads may cut a stream differently.
-            if length > 1 and not packet.unmatched:
+            if length > 1 and not packet.unmatched and not early:
                 self._resent(own, packet, "")
             return
         if packet.promoted and self._was_asked_for(own, packet):
@@ -143,7 +148,7 @@ class Stream(Holdback):
             return
         direction, connection = self.directions[side], self.connection
         direction.next += count
-        connection.holes += 1
+        connection.add_hole(side)
         if connection.id and (direction.acknowledged >= direction.next or connection.one_way()):
             connection.gaps += 1
             self.ledger.facts.gap_bytes.add(packet.frame, packet.time_ns, count)
@@ -157,6 +162,7 @@ class Stream(Holdback):
         if episode is None or (episode.psn != sequence and episode.acknowledged):
             # The segments that waited behind a hole show when it opened.
             start_ns = self.held[0].time_ns if where == BEFORE and self.held else own.progress_ns
+            start_ns = start_ns or packet.time_ns
             episode = own.episode = Episode(
                 TIMEOUT, packet.side, sequence, min(start_ns, packet.time_ns)
             )
