@@ -44,7 +44,7 @@ def occurrences(facts: Facts) -> Iterator[Occurrence[Any]]:
         good_ns = max((each.start_ns for each in begun), default=0)
         failures = [found for each in rdma if (found := _failure(each, good_ns)) is not None]
         yield from failures
-        yield from loops([each for each in begun if not _unanswered_step(each)])
+        yield from loops([c for c in begun if not c.one_way() and not _unanswered_step(c)])
         yield from fallbacks(connections, [each for each in failures if not each.minor], rdma)
 
 

@@ -134,7 +134,9 @@ def _black_holed(resends: list[Resend]) -> set[int]:
         # The handshake and the call got through, on a new connection, and then it stuck again.
         reconnected = 0 <= second.connection.start_ns - first.episode.round_ns < RECONNECT_NS
         timed = second.stuck_on_large or id(first) in proven
-        if first.stuck_on_large and first.gave_up and reconnected and timed:
+        # A capture that begins midstream shows only the last rounds of the first.
+        stuck_before = first.gave_up or (first.connection.inferred and not first.recovered)
+        if stuck_before and reconnected and timed:
             proven |= {id(first), id(second)}
     return proven
 

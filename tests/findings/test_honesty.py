@@ -74,8 +74,9 @@ def test_one_missed_frame_splits_no_incident(name, missed):
     assert alarms(frames[: missed - 1] + frames[missed:]) == alarms(frames)
 
 
-def test_a_capture_that_begins_among_reads_keeps_client_and_server_apart():
-    (finding,) = analyse(lab("fault-mtu")[102:]).alarms
+@pytest.mark.parametrize("start", [101, 102, 125])
+def test_a_capture_that_begins_among_reads_keeps_client_and_server_apart(start):
+    (finding,) = analyse(lab("fault-mtu")[start:]).alarms
     assert "from the client 192.0.2.1" in finding["summary"]
 
 

@@ -221,6 +221,8 @@ class Flow:
         if action == ib.READ_REQUEST:
             message = self.read_repeated(psn)
             missing = missing or (message is None and psn >= self.acknowledged)
+            if early and message is None:  # the capture began in the middle of a round
+                message = self._begin(packet, action, psn, index)
         if psn >= recovery.requests.next:
             recovery.resent(recovery.requests, psn, packet)
         elif missing and not elapsed(self._requested_ns, packet.time_ns, REORDER_NS):
