@@ -143,7 +143,7 @@ def _slow(group: Group[tuple[Call, Connection]]) -> Finding:
         "slow-server",
         "warning",
         "",
-        f"A {what} spent {duration(call.server_ns())} inside the"
+        f"One {what} spent {duration(call.server_ns())} inside the"
         f" {who(connection, responder)}, {clean}{also}.",
         side_of(connection, responder),
         "On that host, run iostat -x and look for nfsd threads in state D, or too few of them.",
@@ -167,7 +167,7 @@ def _unanswered(group: Group[Waiting]) -> Finding:
         "call-unanswered",
         "error",
         "",
-        f"A {labels.operation(call)} (XID {labels.identifier(call)}) had no reply from the"
+        f"The {labels.operation(call)} (XID {labels.identifier(call)}) had no reply from the"
         f" {who(connection, responder)} for {duration(worst.waited_ns)} {ending}"
         f" (stage: {worst.stage})"
         + (f", nor had {plural(others, 'other call')}." if others else "."),
@@ -187,7 +187,7 @@ def _sent_again(group: Group[Call]) -> Finding:
         "call-unanswered",
         "warning",
         "",
-        f"A {labels.operation(call)} (XID {labels.identifier(call)}) went without a reply for"
+        f"The {labels.operation(call)} (XID {labels.identifier(call)}) went without a reply for"
         f" {duration(call.sent_ns - call.start_ns)} and had to be sent again{others}.",
         None,
         "Capture at the other end too, to see whether the call and its data arrived.",
@@ -242,7 +242,7 @@ def _service_error(group: Group[Refusals]) -> Finding:
         "warning",
         "",
         f"The {who(connection, 1 - connection.client_side)} {meaning}: it answered {call.status}"
-        f" {times(count)}, first to a {what}.",
+        f" {times(count)}, first to the {what}.",
         "server",
         check,
         log_text=log_text,

@@ -74,7 +74,7 @@ def _describe(group: Group[Case]) -> Finding:
     same_call = (
         not beyond and len({each.id if each else None for _, _, each, _ in group.items}) == 1
     )
-    what = f"one {what}" if same_call else f"{count:,} calls, the first a {what},"
+    what = f"one {what}" if same_call else f"{count:,} calls, starting with {what},"
     again = f" {times(count)}" if same_call and count > 1 else ""
     severity: Severity = "error"
     log_text: str | None = None

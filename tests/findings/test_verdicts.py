@@ -35,7 +35,12 @@ VERDICTS = {
         "client",
         ["R_Key 0xbadbad", "0x7f0000001000", "completion status 10"],
     ),
+    "fault-stale-handle": ("service-error", "server", ["NFS3ERR_STALE", "gone.txt"]),
+    "fault-credits": ("slow-server", "server", ["WRITE of load", "63 other calls"]),
+    "fault-tcp-fallback": ("connect-refused", "server", ["port 20050"]),
+    "fault-iwarp-bad-stag": ("iwarp-terminate", "client", ["invalid STag"]),
 }
+NOT_ON_INFINIBAND = ["fault-cm-unanswered", "fault-iwarp-bad-stag"]
 WITHOUT_HANDSHAKE = ["fault-loss", "fault-slow-server", "fault-rnr", "fault-bad-rkey"]
 
 
@@ -67,7 +72,7 @@ def test_the_verdict_survives_copies_and_a_snap_length(name, change):
     assert_verdict(verdict(change(lab(name))), name)
 
 
-@pytest.mark.parametrize("name", [name for name in VERDICTS if name != "fault-cm-unanswered"])
+@pytest.mark.parametrize("name", [name for name in VERDICTS if name not in NOT_ON_INFINIBAND])
 def test_the_verdict_is_the_same_on_infiniband(name):
     assert_verdict(verdict(infiniband(lab(name))), name)
 
@@ -109,6 +114,18 @@ def test_reconnects_fold_under_the_black_hole():
         "reconnect-loop": reconnects,
         "call-unanswered": 1,
     }
+
+
+@pytest.mark.parametrize(
+    ("name", "code", "phrase"),
+    [
+        ("fault-credits", "credits-exhausted", "all 64 credits"),
+        ("fault-tcp-fallback", "tcp-fallback", "port 2049"),
+    ],
+)
+def test_a_consequence_folds_under_its_cause(name, code, phrase):
+    (consequence,) = verdict(lab(name))["consequences"]
+    assert consequence["code"] == code and phrase in consequence["summary"]
 
 
 def test_rnr_counts_what_the_kernel_counted():
