@@ -1,10 +1,14 @@
 """Compiles the hot modules with mypyc. Without a compiler, and when editable, they stay Python."""
 
 import os
+import shlex
+import subprocess
 import sys
+import sysconfig
 from pathlib import Path
+from typing import Any
 
-from setuptools import Extension, setup
+from setuptools import setup
 
 HOT = [
     "collectors/container.py",
@@ -29,10 +33,6 @@ HOT = [
 
 def compiler_works() -> bool:
     """Asked up front: a build that failed halfway would leave modules that cannot be imported."""
-    import shlex
-    import subprocess
-    import sysconfig
-
     compiler = shlex.split(os.environ.get("CC") or sysconfig.get_config_var("CC") or "cc")
     command = [*compiler, "-I", sysconfig.get_path("include"), "-xc", "-c", "-o", os.devnull, "-"]
     try:
@@ -43,7 +43,7 @@ def compiler_works() -> bool:
         return False
 
 
-def extensions() -> list[Extension]:
+def extensions() -> list[Any]:
     # A stale .so would shadow an edited .py, so only a wheel is compiled.
     if "bdist_wheel" not in sys.argv or not compiler_works():
         return []
