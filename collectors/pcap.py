@@ -5,7 +5,7 @@ from typing import Final
 from mypy_extensions import i64
 
 from rdmatop.collectors.container import MAX_RECORD_BYTES, NS_PER_SECOND, Container
-from rdmatop.model.block import Block
+from rdmatop.model.block import RECORD_HEADER, Block, Run, le32
 
 FILE_HEADER: Final = 24
 LINK_TYPE_AT: Final = 20
@@ -34,17 +34,28 @@ class Pcap(Container):
                 return 0
             self._read_file_header(data)
             at = FILE_HEADER
+        first = at
+        count: i64 = 0
+        common = not self.big_endian and self._header == RECORD_HEADER
         while at + self._header <= size:
-            captured = self.u32(data, at + 8)
+            captured = le32(data, at + 8) if common else self.u32(data, at + 8)
             if captured > MAX_RECORD_BYTES:
                 self.damage = f"a packet claims {captured} bytes, above the limit of 16 MiB"
                 break
             start = at + self._header
             if start + captured > size:
                 break
-            time_ns = self.u32(data, at) * NS_PER_SECOND + self.u32(data, at + 4) * self._unit_ns
-            block.add(start, start + captured, self.u32(data, at + 12), time_ns, self._link_type)
+            if not common:
+                time_ns = (
+                    self.u32(data, at) * NS_PER_SECOND + self.u32(data, at + 4) * self._unit_ns
+                )
+                block.add(
+                    start, start + captured, self.u32(data, at + 12), time_ns, self._link_type
+                )
+            count += 1
             at = start + captured
+        if common:
+            block.run = Run(data, first, count, self._unit_ns, self._link_type)
         return at
 
     def _read_file_header(self, data: bytes) -> None:

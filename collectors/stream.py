@@ -64,9 +64,9 @@ class CaptureStream:
         self.offset += used
         self.rest = block.data[used:]
         events, container.events = container.events, []
-        for event in [block, *events] if block.starts else events:
+        for event in [block, *events] if block.count() else events:
             if isinstance(event, Block):
-                self.frames += len(event.starts)
+                self.frames += event.count()
             yield event
         if container.damage:
             raise SourceError(f"{self.name}: damaged after frame {self.frames}: {container.damage}")

@@ -75,44 +75,60 @@ class Engine:
         self.ledger.close()
 
     def _block(self, block: Block) -> None:
-        facts, packet = self.facts, self._packet
-        count: i64 = len(block.starts)
-        if not count:
+        self._packet.data = block.data
+        run = block.run
+        if run is not None and not block.marks:
+            run.rewind()
+            for index in range(run.count):
+                run.step()
+                self._frame(
+                    block, index, run.link_type, run.start, run.end, run.wire_length, run.time_ns
+                )
             return
-        merged = bool(block.marks)
-        frame: i64 = facts.packets
-        total: i64 = 0
-        earliest: i64 = facts.start_ns if facts.packets else block.times[0]
-        latest: i64 = facts.end_ns
-        packet.data = block.data
-        index: i64 = 0
-        while index < count:
-            frame += 1
-            now: i64 = block.times[index]
-            if now > latest:
-                latest = now
-            elif now < earliest:
-                earliest = now
-            packet.frame, packet.time_ns = frame, now
-            try:
-                if not -TICK_NS < now - self._ticked_ns < TICK_NS:
-                    self._tick(now)
-                at: i64 = block.starts[index]
-                end: i64 = block.ends[index]
-                decode(packet, block.link_types[index], at, end, block.wire_lengths[index])
-                total += packet.size
-                if packet.end < packet.wire_end:
-                    facts.snapped.add(frame, now)
-                if not merged or self._first_sighting(block, index):
-                    self._dispatch(packet)
-            except OSError:
-                raise  # the sink's, such as a full disk or a closed pipe
-            except Exception as error:
-                facts.failures.add(frame, now)
-                facts.failure = facts.failure or repr(error)
-            index += 1
-        facts.packets, facts.start_ns, facts.end_ns = frame, earliest, latest
-        facts.bytes += total
+        frames = block.index()
+        for number, start in enumerate(frames.starts):
+            end, wire_length = frames.ends[number], frames.wire_lengths[number]
+            self._frame(
+                block,
+                number,
+                frames.link_types[number],
+                start,
+                end,
+                wire_length,
+                frames.times[number],
+            )
+
+    def _frame(
+        self,
+        block: Block,
+        index: i64,
+        link_type: i64,
+        at: i64,
+        end: i64,
+        wire_length: i64,
+        now: i64,
+    ) -> None:
+        facts, packet = self.facts, self._packet
+        if now > facts.end_ns:
+            facts.end_ns = now
+        if now < facts.start_ns or not facts.packets:
+            facts.start_ns = now
+        facts.packets += 1
+        packet.frame, packet.time_ns = facts.packets, now
+        try:
+            if not -TICK_NS < now - self._ticked_ns < TICK_NS:
+                self._tick(now)
+            decode(packet, link_type, at, end, wire_length)
+            facts.bytes += packet.size
+            if packet.end < packet.wire_end:
+                facts.snapped.add(packet.frame, now)
+            if not block.marks or self._first_sighting(block, index):
+                self._dispatch(packet)
+        except OSError:
+            raise  # the sink's, such as a full disk or a closed pipe
+        except Exception as error:
+            facts.failures.add(facts.packets, now)
+            facts.failure = facts.failure or repr(error)
 
     def _first_sighting(self, block: Block, index: int) -> bool:
         facts, packet = self.facts, self._packet

@@ -2,7 +2,10 @@
 
 from typing import Final
 
+from mypy_extensions import i64
+
 BLOCK_BYTES: Final = 512 * 1024
+RECORD_HEADER: Final = 16  # in a pcap file
 
 # What comparing the files of a merged capture showed about a frame.
 PLAIN: Final = 0
@@ -10,16 +13,56 @@ SECOND_SIGHTING: Final = 1  # an earlier frame is this packet, as another file s
 UNMATCHED: Final = 2  # another file should hold this packet too, and does not
 
 
-class Block:
-    """Frame `i` is `data[starts[i]:ends[i]]`."""
-
-    def __init__(self, data: bytes) -> None:
-        self.data = data
+class Index:
+    def __init__(self) -> None:
         self.starts: list[int] = []
         self.ends: list[int] = []
         self.wire_lengths: list[int] = []
         self.times: list[int] = []
         self.link_types: list[int] = []
+
+
+class Run:
+    """Little-endian pcap records, one after another. Each step describes the next frame."""
+
+    def __init__(self, data: bytes, at: i64, count: i64, unit_ns: i64, link_type: i64) -> None:
+        self.data = data
+        self.count = count
+        self.unit_ns = unit_ns
+        self.link_type = link_type
+        self.first = at
+        self.start: i64 = at
+        self.end: i64 = at
+        self.wire_length: i64 = 0
+        self.time_ns: i64 = 0
+
+    def rewind(self) -> None:
+        self.end = self.first
+
+    def step(self) -> None:
+        data, at = self.data, self.end
+        self.time_ns = le32(data, at) * 1_000_000_000 + le32(data, at + 4) * self.unit_ns
+        self.wire_length = le32(data, at + 12)
+        self.start = at + RECORD_HEADER
+        self.end = self.start + le32(data, at + 8)
+
+
+def le32(data: bytes, at: i64) -> i64:
+    first: i64 = data[at]
+    second: i64 = data[at + 1]
+    third: i64 = data[at + 2]
+    fourth: i64 = data[at + 3]
+    return fourth << 24 | third << 16 | second << 8 | first
+
+
+class Block:
+    """Frame `i` is `data[starts[i]:ends[i]]`."""
+
+    def __init__(self, data: bytes) -> None:
+        self.data = data
+        # The index costs a sixth of analysing bulk traffic, so a run gets one only on demand.
+        self.run: Run | None = None
+        self._index = Index()
         # Where `data` can be read again. Without a path, a viewer has to spool it.
         self.path = ""
         self.offset = 0
@@ -28,12 +71,65 @@ class Block:
         self.numbers: list[int] = []
         self.marks: list[int] = []
 
+    def count(self) -> int:
+        return len(self._index.starts) if self.run is None else int(self.run.count)
+
+    def index(self) -> Index:
+        run, self.run = self.run, None
+        if run is not None:
+            run.rewind()
+            for _ in range(run.count):
+                run.step()
+                self.add(run.start, run.end, run.wire_length, run.time_ns, run.link_type)
+        return self._index
+
+    @property
+    def starts(self) -> list[int]:
+        return self.index().starts
+
+    @starts.setter
+    def starts(self, values: list[int]) -> None:
+        self.index().starts = values
+
+    @property
+    def ends(self) -> list[int]:
+        return self.index().ends
+
+    @ends.setter
+    def ends(self, values: list[int]) -> None:
+        self.index().ends = values
+
+    @property
+    def wire_lengths(self) -> list[int]:
+        return self.index().wire_lengths
+
+    @wire_lengths.setter
+    def wire_lengths(self, values: list[int]) -> None:
+        self.index().wire_lengths = values
+
+    @property
+    def times(self) -> list[int]:
+        return self.index().times
+
+    @times.setter
+    def times(self, values: list[int]) -> None:
+        self.index().times = values
+
+    @property
+    def link_types(self) -> list[int]:
+        return self.index().link_types
+
+    @link_types.setter
+    def link_types(self, values: list[int]) -> None:
+        self.index().link_types = values
+
     def add(self, start: int, end: int, wire_length: int, time_ns: int, link_type: int) -> None:
-        self.starts.append(start)
-        self.ends.append(end)
-        self.wire_lengths.append(wire_length)
-        self.times.append(time_ns)
-        self.link_types.append(link_type)
+        index = self._index
+        index.starts.append(start)
+        index.ends.append(end)
+        index.wire_lengths.append(wire_length)
+        index.times.append(time_ns)
+        index.link_types.append(link_type)
 
     def frame(self, index: int) -> bytes:
         return self.data[self.starts[index] : self.ends[index]]

@@ -5,6 +5,7 @@ from typing import Final
 
 EXACT_VALUES: Final = 1024
 STEPS: Final = 128  # to each doubling, so a rounded value is within 0.4%
+KEPT_BITS: Final = 8
 
 
 class Latencies:
@@ -54,11 +55,8 @@ class Latencies:
         return self.highest
 
     def _count(self, ns: int) -> None:
-        index = 0
-        while ns >= 2 * STEPS:
-            ns >>= 1
-            index += STEPS
-        index += ns
+        shift = max(0, ns.bit_length() - KEPT_BITS)
+        index = shift * STEPS + (ns >> shift)
         if index >= len(self._buckets):
             self._buckets += [0] * (index + 1 - len(self._buckets))
         self._buckets[index] += 1

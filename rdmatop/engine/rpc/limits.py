@@ -14,7 +14,7 @@ class Limits:
     def grant(self, side: int, credits: int, outstanding: int) -> None:
         if credits >= 0:
             # Calls made under an earlier, larger grant may still be on their way.
-            self._granted[side] = max(1, credits, self._granted[side] if outstanding else 0)
+            self._granted[side] = max(credits, self._granted[side] if outstanding else 0) or 1
 
     def overrun(self, side: int, outstanding: int) -> str:
         granted = self._granted[side]

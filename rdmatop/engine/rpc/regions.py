@@ -7,7 +7,7 @@ from rdmatop.engine.rpc.call import RpcCall
 from rdmatop.model.call import Chunk
 from rdmatop.model.message import KIND_NAMES, READ, Message
 
-REMEMBERED_KEYS: Final = 32  # of finished calls
+REMEMBERED_KEYS: Final = 16  # of finished calls
 MAX_SHARING: Final = 1024  # chunks under one key
 
 
