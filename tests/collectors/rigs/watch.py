@@ -1,34 +1,26 @@
 """Runs a source and keeps what it yields."""
 
-import gzip
-import struct
 import subprocess
 import sys
 import threading
 from contextlib import closing, contextmanager
 
+from fixtures import capture
 from rdmatop.collectors.file import FileSource
 from rdmatop.collectors.source import SourceError
 from rdmatop.model.block import Block
 from rdmatop.model.events import Tick
-from tests.collectors.rigs import FIXTURES, eventually
+from tests.collectors.rigs import eventually
 
 
 def lab_frames(name):
-    """The frames of a lab capture, read without the code under test."""
-    data = gzip.decompress((FIXTURES / "lab" / f"{name}.pcap.gz").read_bytes())
-    frames, at = [], 24
-    while at < len(data):
-        (length,) = struct.unpack_from("<I", data, at + 8)
-        frames.append(data[at + 16 : at + 16 + length])
-        at += 16 + length
-    return frames
+    return [frame.data for frame in capture.lab(name)]
 
 
 def pcap(frames, link_type=1):
-    header = struct.pack("<IHHiIII", 0xA1B2C3D4, 2, 4, 0, 0, 262144, link_type)
-    records = (struct.pack("<4I", 1, n, len(f), len(f)) + f for n, f in enumerate(frames))
-    return header + b"".join(records)
+    """Bare frames, a microsecond apart."""
+    timed = (capture.Frame(10**9 + 1000 * n, f, len(f), link_type) for n, f in enumerate(frames))
+    return capture.pcap(list(timed), nano=False, link_type=link_type)
 
 
 class Seen:
