@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Any
 
 from rdmatop.engine.facts import Facts
+from rdmatop.engine.ib.recovery import LARGE_BYTES
 from rdmatop.findings.incidents import Group, Hosts, Occurrence, between, side_of, who
 from rdmatop.model.connection import Connection
 from rdmatop.model.finding import Finding
@@ -15,7 +16,6 @@ from rdmatop.model.units import duration, listed, plural, times
 
 STUCK_ROUNDS = 3  # at one PSN, which chance loss hardly ever causes
 MOST_RETRIES = 7
-LARGE_BYTES = 1024
 PING_EXTRA = 32  # RoCE's headers are this much longer than ICMP's
 RECONNECT_NS = 5_000_000_000
 ROUTINE_RNR_NS = 100_000_000

@@ -11,10 +11,6 @@ ROLES = {"error": "error", "warning": "warning", "info": ""}
 SHOWN_FRAMES = 64
 
 
-def finding_key(finding: Finding) -> str:
-    return finding.key
-
-
 def headline(finding: Finding) -> Node:
     lost = f"{duration(finding.time_lost_ns)} lost" if finding.time_lost_ns else ""
     text = f"{finding.severity.upper()}  {finding.code}  {finding.subject}"
@@ -72,7 +68,7 @@ class FindingsPane(Pane):
         return "Nothing found so far." if self.scene.running else "Nothing found."
 
     def _by_key(self) -> dict[str, Finding]:
-        return {finding_key(finding): finding for finding in self.scene.findings}
+        return {finding.key: finding for finding in self.scene.findings}
 
     def _tree(self, finding: Finding) -> list[Node]:
         nodes = [headline(finding), *explanation(finding)]

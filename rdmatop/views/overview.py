@@ -15,7 +15,7 @@ from rdmatop.views.connections import ConnectionsPane
 from rdmatop.views.detail.call import title
 from rdmatop.views.detail.timings import timings_node
 from rdmatop.views.fabric.pane import fabric_section
-from rdmatop.views.findings import explanation, finding_key, headline
+from rdmatop.views.findings import explanation, headline
 from rdmatop.views.pane import DASH, Pane, Scene
 from rdmatop.views.ports import PortsPane
 
@@ -68,7 +68,7 @@ def _all_clear(scene: Scene) -> str:
 
 def _finding(finding: Finding, scene: Scene) -> Node:
     node = headline(finding)
-    node.link, node.expanded = ("Findings", finding_key(finding)), True
+    node.link, node.expanded = ("Findings", finding.key), True
     node.children = explanation(finding) if finding.at_least("warning") else [Node(finding.summary)]
     if finding.frames and finding.at_least("warning"):
         more = ", …" if len(finding.frames) > SHOWN_FRAMES else ""
