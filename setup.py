@@ -18,6 +18,7 @@ HOT = [
     "engine/**/*.py",
     "merge/sightings.py",
     "merge/skew.py",
+    "model/activity.py",
     "model/address.py",
     "model/block.py",
     "model/call.py",
@@ -26,6 +27,8 @@ HOT = [
     "model/latency.py",
     "model/message.py",
     "model/payload.py",
+    "model/state.py",
+    "model/totals.py",
     "wire/*.py",
     "wire/programs/catalogue.py",
 ]

@@ -64,6 +64,8 @@ def _parser() -> Parser:
     add("--write", metavar="FILE", help="also save the capture as pcapng")
     add("--ring", type=_size, metavar="SIZE", help="keep only the last SIZE of --write, such as 1G")
     add("--save-on", choices=SEVERITIES, help="keep the ring from around each such finding")
+    add("--label", type=_label, action="append", default=[], metavar="PORT=NAME",
+        help="name the service on a port; may be repeated")  # fmt: skip
     group = parser.add_argument_group("instead of the screen")
     add = group.add_mutually_exclusive_group().add_argument
     add("--report", action="store_true", help="verdicts and totals; the default without a terminal")
@@ -103,6 +105,13 @@ def _positive(text: str) -> int:
     if not re.fullmatch(r"[0-9]{1,18}", text) or not int(text):
         raise ArgumentTypeError(f"{text!r} is not a whole number above 0")
     return int(text)
+
+
+def _label(text: str) -> tuple[int, str]:
+    match = re.fullmatch(r"\s*([0-9]{1,5})\s*=\s*(\S.{0,39}?)\s*", text)
+    if match is None or int(match[1]) > 0xFFFF:
+        raise ArgumentTypeError(f"{text!r} is not a port and a short name, such as 12345=vsan")
+    return int(match[1]), printable(match[2])
 
 
 def _snaplen(text: str) -> int:

@@ -8,13 +8,14 @@ from rdmatop.engine.session import NO, YES, Session, UpperProtocol
 from rdmatop.model.connection import Connection
 from rdmatop.model.message import SEND, Message
 from rdmatop.model.payload import Payload
+from rdmatop.model.state import State
 
 MAX_BACKLOG: Final = 64
 # After this many Sends that fit nothing, one that does is chance, or somebody's file data.
 FOREIGN_SENDS: Final = 16
 
 
-class Channel:
+class Channel(State):
     def __init__(self, ledger: Ledger, connection: Connection) -> None:
         self.ledger = ledger
         self.connection = connection

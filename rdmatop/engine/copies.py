@@ -4,6 +4,7 @@ from typing import Final
 
 from mypy_extensions import i64, mypyc_attr
 
+from rdmatop.model.state import State
 from rdmatop.wire.fingerprint import fingerprint
 from rdmatop.wire.packet import Packet
 
@@ -13,7 +14,7 @@ WINDOW_NS: Final = 50_000_000
 WINDOW_WITHOUT_IDENT_NS: Final = 5_000_000
 
 
-@mypyc_attr(acyclic=True)
+@mypyc_attr(serializable=True, acyclic=True)
 class Slot:
     def __init__(self) -> None:
         self.fingerprint: i64 = -1
@@ -22,7 +23,7 @@ class Slot:
         self.earlier_ns: i64 = 0
 
 
-class Copies:
+class Copies(State):
     def __init__(self) -> None:
         self._slots = [Slot() for _ in range(SLOTS)]
 

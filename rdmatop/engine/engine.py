@@ -19,6 +19,7 @@ from rdmatop.model.block import SECOND_SIGHTING, UNMATCHED, Block
 from rdmatop.model.connection import IPOIB
 from rdmatop.model.events import CutShort, Drops, Event, Gap, Skew, Tick
 from rdmatop.model.host import HostState
+from rdmatop.model.state import State
 from rdmatop.wire.link import decode
 from rdmatop.wire.packet import ARP, BTH, CONTROL, FRAGMENT, ICMP, OTHER, TCP, UDP, Packet
 from rdmatop.wire.probe import decode_probe
@@ -27,7 +28,7 @@ MAX_ORIGINS: Final = 100_000
 MAX_NOTICES: Final = 64
 
 
-class Engine:
+class Engine(State):
     def __init__(self, sink: Sink) -> None:
         self.ledger = Ledger(sink)
         self.facts = self.ledger.facts
@@ -48,6 +49,7 @@ class Engine:
             self._block(event)
         elif isinstance(event, Tick):
             self.facts.watched_ns = event.time_ns
+            self.facts.activity.watch(event.time_ns)
             self._tick(event.time_ns)
         elif isinstance(event, Drops):
             self.facts.dropped = event.total
@@ -120,6 +122,8 @@ class Engine:
                 self._tick(now)
             decode(packet, link_type, at, end, wire_length)
             facts.bytes += packet.size
+            if now >= facts.since_ns:
+                facts.activity.add_packet(now, packet.size)
             if packet.end < packet.wire_end:
                 facts.snapped.add(packet.frame, now)
             if not block.marks or self._first_sighting(block, index):

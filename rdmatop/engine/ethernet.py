@@ -2,6 +2,7 @@
 
 from typing import Final
 
+from rdmatop.model.state import State
 from rdmatop.wire import dcb
 from rdmatop.wire.packet import Packet
 
@@ -12,7 +13,7 @@ SLOWEST_GBPS: Final = 10.0
 KEPT_RUN_NS: Final = 10_000_000
 
 
-class Run:
+class Run(State):
     """Pause frames, each sent before the one before it ran out."""
 
     def __init__(self, frame: int, time_ns: int) -> None:
@@ -23,7 +24,7 @@ class Run:
         self.unbroken_gbps = float("inf")  # on a faster link it would have had breaks
 
 
-class Pauser:
+class Pauser(State):
     """One sender's pauses of one priority."""
 
     def __init__(self) -> None:
@@ -56,7 +57,7 @@ class Pauser:
         self.earlier_ns += run.end_ns - run.start_ns
 
 
-class EthernetFacts:
+class EthernetFacts(State):
     def __init__(self) -> None:
         self.gbps = 0.0  # the link's rate, where a host says
         self.pausers: dict[tuple[bytes, int], Pauser] = {}  # by MAC address and priority

@@ -5,17 +5,18 @@ from typing import Final
 from rdmatop.engine.ethernet import EthernetFacts
 from rdmatop.engine.fabric.facts import FabricFacts
 from rdmatop.engine.host import HostFacts
+from rdmatop.model.activity import Activity
 from rdmatop.model.call import Call, Problem
 from rdmatop.model.connection import Connection
 from rdmatop.model.events import Gap, Notice, Skew
-from rdmatop.model.latency import Timings
+from rdmatop.model.state import State
+from rdmatop.model.totals import OTHERS, Totals
 
 MAX_FRAMES: Final = 16  # kept as evidence
-MAX_KINDS: Final = 4096  # of traffic, of operation, of problem and of host pair
-OTHERS: Final = "others"
+MAX_KINDS: Final = 4096  # of traffic, of problem and of host pair
 
 
-class Tally:
+class Tally(State):
     """How often something happened, and the first frames that show it."""
 
     def __init__(self) -> None:
@@ -33,17 +34,7 @@ class Tally:
             self.frames.append(frame)
 
 
-class OperationTotals:
-    def __init__(self, protocol: str, operation: str) -> None:
-        self.protocol = protocol
-        self.operation = operation
-        self.count = 0
-        self.errors = 0
-        self.data_bytes = 0
-        self.timings = Timings()
-
-
-class ProblemTotals:
+class ProblemTotals(State):
     """The first problems of one kind between two hosts, and how many there were."""
 
     def __init__(self) -> None:
@@ -51,7 +42,7 @@ class ProblemTotals:
         self.count = 0
 
 
-class Refusals:
+class Refusals(State):
     """Calls between two hosts that failed with one status."""
 
     def __init__(self, call: Call, connection: Connection) -> None:
@@ -63,7 +54,7 @@ class Refusals:
         self.longest_run_ns = 0
 
 
-class Probes:
+class Probes(State):
     """One host's ARP requests or pings for another, and the answers."""
 
     def __init__(self) -> None:
@@ -71,7 +62,7 @@ class Probes:
         self.replies = Tally()
 
 
-class Facts:
+class Facts(State):
     def __init__(self) -> None:
         self.packets = 0
         self.bytes = 0
@@ -83,12 +74,13 @@ class Facts:
         self.other_traffic: dict[str, int] = {}
         self.connections: dict[int, Connection] = {}
         self.calls = 0
-        self.call_states: dict[str, int] = {}  # of the settled calls
-        self.failed_calls = 0
+        self.since_ns = -1  # totals and activity leave out what was over before this
+        self.totals = Totals()
+        self.activity = Activity()
+        self.labels: dict[int, str] = {}  # the user's names for services, by port
         self.open_calls: dict[int, Call] = {}  # by serial
         self.troubled: list[Call] = []  # finished, but slow, sent again or never answered
         self.refusals: dict[tuple[str, int, int], Refusals] = {}  # by status, client and server
-        self.operations: dict[tuple[str, str], OperationTotals] = {}
         self.problems: dict[tuple[str, int, int], ProblemTotals] = {}
         self.probes: dict[tuple[str, int, int], Probes] = {}  # by kind, asker and target
         self.host = HostFacts()

@@ -5,6 +5,7 @@ from typing import Final
 
 from rdmatop.engine.timers import Timed, Timers, elapsed
 from rdmatop.model.payload import Payload
+from rdmatop.model.state import State
 from rdmatop.wire.ip import decode_payload
 from rdmatop.wire.link import decode_layers
 from rdmatop.wire.packet import OTHER, Packet
@@ -15,7 +16,7 @@ WAIT_NS: Final = 100_000_000
 MAX_NESTING: Final = 2  # a fragmented tunnel may carry fragments
 
 
-class Datagram:
+class Datagram(State):
     def __init__(self, first: Packet) -> None:
         self.first = first
         self.last_ns = first.time_ns

@@ -5,6 +5,7 @@ from typing import Final
 from rdmatop.model.address import LID, from_text
 from rdmatop.model.connection import Connection
 from rdmatop.model.host import HostState, Port, increases
+from rdmatop.model.state import State
 
 ANY: Final = -1
 AMBIGUOUS: Final = -2
@@ -14,7 +15,7 @@ BYPASS_NS: Final = 5_000_000_000
 BYPASS_PACKETS: Final = 20
 
 
-class HostFacts:
+class HostFacts(State):
     def __init__(self) -> None:
         self.first: dict[str, HostState] = {}  # by host
         self.previous: dict[str, HostState] = {}

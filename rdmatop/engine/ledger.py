@@ -3,15 +3,7 @@
 from typing import Final
 
 from rdmatop.engine import phases
-from rdmatop.engine.facts import (
-    MAX_FRAMES,
-    MAX_KINDS,
-    OTHERS,
-    Facts,
-    OperationTotals,
-    ProblemTotals,
-    Refusals,
-)
+from rdmatop.engine.facts import MAX_FRAMES, MAX_KINDS, Facts, ProblemTotals, Refusals
 from rdmatop.engine.sink import Sink
 from rdmatop.engine.timers import Timed, Timers, elapsed
 from rdmatop.engine.trail import Trail
@@ -132,31 +124,22 @@ class Ledger(Timed):
     def finish(self, call: Call, connection: Connection) -> None:
         """The call has its outcome."""
         facts = self.facts
-        key = (call.protocol, call.operation)
-        totals = facts.operations.get(key)
-        if totals is None:
-            if len(facts.operations) >= MAX_KINDS:
-                key = (call.protocol, OTHERS)
-            totals = facts.operations.setdefault(key, OperationTotals(key[0], key[1]))
-        totals.count += 1
-        if call.data_bytes > 0:
-            totals.data_bytes += call.data_bytes
         if call.failed:
-            totals.errors += 1
             connection.errors += 1
-            facts.failed_calls += 1
             self._refused(call, connection)
         if call.state == ANSWERED:
             phases.measure(call, connection)
             latency_ns = call.latency_ns()
-            totals.timings.add(latency_ns, call.transfer_ns, call.recovery_ns)
+            if call.end_ns >= facts.since_ns:
+                facts.activity.add_call(call.end_ns, latency_ns)
             connection.timings.add(latency_ns, call.transfer_ns, call.recovery_ns)
             if call.sends > 1 or latency_ns >= TROUBLED_NS:
                 self._troubled(call)
         elif call.state != REPLY_ONLY and connection.ends[1 - call.side].packets:
             self._troubled(call)
         facts.open_calls.pop(call.serial, None)
-        facts.call_states[call.state] = facts.call_states.get(call.state, 0) + 1
+        if call.reaches(facts.since_ns):
+            facts.totals.add(call)
         for step in call.steps:
             step.call = None  # no cycle is left for the garbage collector
             step.payload = None

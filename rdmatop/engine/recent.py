@@ -2,11 +2,13 @@
 
 from typing import Generic, TypeVar
 
+from rdmatop.model.state import State
+
 K = TypeVar("K")
 V = TypeVar("V")
 
 
-class Recent(Generic[K, V]):
+class Recent(State, Generic[K, V]):
     """Keeps at least the last `size` keys used and at most twice that, in two generations."""
 
     def __init__(self, size: int) -> None:

@@ -4,6 +4,7 @@ from itertools import islice
 from typing import Final, Generic, TypeVar
 
 from rdmatop.engine.ledger import Ledger
+from rdmatop.model.state import State
 from rdmatop.wire.packet import Packet
 
 K = TypeVar("K")
@@ -13,7 +14,7 @@ MAX_ENTRIES: Final = 65536
 EVICTED_AT_ONCE: Final = 1024
 
 
-class Table(Generic[K, V]):
+class Table(State, Generic[K, V]):
     def __init__(self, ledger: Ledger, what: str) -> None:
         self._ledger = ledger
         self._what = what

@@ -2,12 +2,14 @@
 
 from typing import Final
 
+from rdmatop.model.state import State
+
 TICK_NS: Final = 50_000_000
 # How long a packet may trail the one it should have preceded.
 REORDER_NS: Final = 200_000_000
 
 
-class Timed:
+class Timed(State):
     def __init__(self) -> None:
         self.watched = False
 
@@ -16,7 +18,7 @@ class Timed:
         return False
 
 
-class Timers:
+class Timers(State):
     def __init__(self) -> None:
         self._watched: list[Timed] = []
 

@@ -4,12 +4,13 @@ from typing import Final
 
 from mypy_extensions import i64, mypyc_attr
 
+from rdmatop.model.state import State
 from rdmatop.wire.packet import Packet
 
 SLOTS: Final = 4096
 
 
-@mypyc_attr(acyclic=True)
+@mypyc_attr(serializable=True, acyclic=True)
 class Sent:
     def __init__(self) -> None:
         self.key: i64 = -1
@@ -20,7 +21,7 @@ class Sent:
         self.copied = False
 
 
-class Trail:
+class Trail(State):
     """One table for all connections. Newer packets overwrite older ones."""
 
     def __init__(self) -> None:

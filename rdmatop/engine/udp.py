@@ -9,13 +9,14 @@ from rdmatop.engine.table import Table
 from rdmatop.model.connection import UDP, Connection
 from rdmatop.model.message import RECORD, Message
 from rdmatop.model.payload import Payload
+from rdmatop.model.state import State
 from rdmatop.wire import rpc
 from rdmatop.wire.packet import Packet
 
 UDP_HEADER: Final = 8
 
 
-class UdpTransport:
+class UdpTransport(State):
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._sessions: Table[tuple[int, int, int, int], InlineSession] = Table(ledger, "UDP flows")

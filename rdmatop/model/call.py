@@ -21,6 +21,7 @@ class File:
         self.handle = handle
         self.label = label  # the name, or a short form of the handle
         self.named = False
+        self.named_frame = 0  # how far the capture had been read when the name was learned
 
 
 @mypyc_attr(serializable=True, acyclic=True)
@@ -109,6 +110,10 @@ class Call:
     def latency_ns(self) -> int:
         """-1 unless both the call and its reply were seen."""
         return max(0, self.end_ns - self.start_ns) if self.state == ANSWERED else -1
+
+    def reaches(self, time_ns: int) -> bool:
+        """Whether it was still open at this time, or came later."""
+        return self.state == PENDING or max(self.end_ns, self.sent_ns) >= time_ns
 
     def server_ns(self) -> int:
         return self.latency_ns() - self.transfer_ns - self.recovery_ns

@@ -6,6 +6,7 @@ from rdmatop.model.health import Credits, Episode, Signals
 from rdmatop.model.latency import Timings
 from rdmatop.model.message import Message
 from rdmatop.model.sdp import SdpEnd
+from rdmatop.model.state import State
 
 CONNECTING: Final = "connecting"
 ESTABLISHED: Final = "established"
@@ -27,7 +28,7 @@ MAX_STEPS: Final = 64
 MAX_EPISODES: Final = 256
 
 
-class Endpoint:
+class Endpoint(State):
     """One end, with counts of what it sent."""
 
     def __init__(self, address: int) -> None:
@@ -70,7 +71,7 @@ class Endpoint:
         return self.ip if self.ip >= 0 else self.address
 
 
-class Step:
+class Step(State):
     """A packet that set a connection up, ended it or reported an error."""
 
     def __init__(self, name: str, side: int, frame: int, time_ns: int, detail: str) -> None:
@@ -84,7 +85,7 @@ class Step:
         self.message: Message | None = None  # the one that a NAK refuses
 
 
-class Connection:
+class Connection(State):
     def __init__(self, fabric: str, transport: str, first: int, second: int) -> None:
         self.id = 0  # given when it is first listed
         self.fabric = fabric

@@ -2,6 +2,8 @@
 
 from typing import Final
 
+from rdmatop.model.state import State
+
 # Why a requester went back.
 NAK: Final = "nak"
 RNR: Final = "rnr"
@@ -20,7 +22,7 @@ STALL_NS: Final = 1_000_000_000
 BURST_GAP_NS: Final = 100_000_000
 
 
-class Episode:
+class Episode(State):
     """A stretch in which one side went back to the same PSN, once or many times."""
 
     def __init__(self, cause: str, side: int, psn: int, start_ns: int) -> None:
@@ -55,7 +57,7 @@ class Episode:
         self.frames.append(frame)
 
 
-class Stall:
+class Stall(State):
     """Every credit was in use, and no reply came."""
 
     def __init__(self, frame: int, start_ns: int, granted: int) -> None:
@@ -65,7 +67,7 @@ class Stall:
         self.granted = granted
 
 
-class Credits:
+class Credits(State):
     """The client's window of calls."""
 
     def __init__(self) -> None:
@@ -105,7 +107,7 @@ class Credits:
                 del self.stalls[0]
 
 
-class Burst:
+class Burst(State):
     """A run of congestion signals about one sender, with how much it sent before and during."""
 
     def __init__(self, frame: int, time_ns: int, sent: int, rate_before: float) -> None:
@@ -119,7 +121,7 @@ class Burst:
         return (self.end_sent - self.start_sent) / max(1, self.end_ns - self.start_ns)
 
 
-class Signals:
+class Signals(State):
     """ECN marks on one sender's packets, or the CNPs that it is sent."""
 
     def __init__(self) -> None:

@@ -3,12 +3,14 @@
 from math import ceil
 from typing import Final
 
+from rdmatop.model.state import State
+
 EXACT_VALUES: Final = 1024
 STEPS: Final = 128  # to each doubling, so a rounded value is within 0.4%
 KEPT_BITS: Final = 8
 
 
-class Latencies:
+class Latencies(State):
     """Exact up to EXACT_VALUES samples, and a logarithmic histogram from there on."""
 
     def __init__(self) -> None:
@@ -62,7 +64,7 @@ class Latencies:
         self._buckets[index] += 1
 
 
-class Timings:
+class Timings(State):
     """The latencies of answered calls, and the three phases that they add up from."""
 
     def __init__(self) -> None:

@@ -29,6 +29,7 @@ def run(source: Source, options: Namespace, files: list[str]) -> tuple[list[Find
     """Returns the findings, and the error that ended the source, if one did."""
     sink = _sink(options, source.live)
     analysis = Analysis(source, sink, files, options.save_on)
+    analysis.facts.labels = dict(options.label)
     try:
         _read(analysis, options)
     finally:

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 
-from rdmatop.engine.facts import Facts, OperationTotals
+from rdmatop.engine.facts import Facts
 from rdmatop.findings.unanswered import Waiting, unanswered
 from rdmatop.model import labels
 from rdmatop.model.call import Call, Chunk
@@ -12,6 +12,7 @@ from rdmatop.model.health import Credits
 from rdmatop.model.host import increases
 from rdmatop.model.latency import Latencies, Timings
 from rdmatop.model.message import ATOMIC, READ, SEND, WRITE
+from rdmatop.model.totals import OperationTotals
 from rdmatop.output import fabric
 from rdmatop.output.fabric import Record, known
 
@@ -84,7 +85,7 @@ def document(facts: Facts, findings: list[Finding], error: str) -> Record:
             "error": error or None,
         },
         "connections": [_connection_record(each) for each in facts.connections.values()],
-        "operations": [_operation_record(each) for each in facts.operations.values()],
+        "operations": [_operation_record(each) for each in facts.totals.each_operation()],
         "unanswered": [_unanswered_record(each) for each in unanswered(facts)[:MAX_UNANSWERED]],
         "neighbours": fabric.neighbour_records(facts),
         "subnet_manager": fabric.manager_record(

@@ -2,7 +2,6 @@
 
 from collections import Counter
 
-from rdmatop.engine.facts import OperationTotals
 from rdmatop.findings.unanswered import unanswered
 from rdmatop.model.call import ANSWERED
 from rdmatop.model.finding import Finding
@@ -10,6 +9,7 @@ from rdmatop.model.latency import Timings
 from rdmatop.model.layout import column_widths, table_line
 from rdmatop.model.node import Node
 from rdmatop.model.screen import Column
+from rdmatop.model.totals import OperationTotals
 from rdmatop.model.units import duration, plural, size
 from rdmatop.views.connections import ConnectionsPane
 from rdmatop.views.detail.call import title
@@ -52,8 +52,8 @@ def overview(scene: Scene, width: int) -> list[Node]:
     nodes.append(_capture(scene))
     nodes += fabric_section(scene)
     nodes += _unanswered(scene)
-    if facts.operations:
-        nodes.append(_operations(list(facts.operations.values()), width, scene.history is not None))
+    if facts.totals.operations:
+        nodes.append(_operations(facts.totals.each_operation(), width, scene.history is not None))
     busiest = sorted(facts.connections.values(), key=lambda c: -c.ends[0].bytes - c.ends[1].bytes)
     nodes += _table(ConnectionsPane(scene), [str(each.id) for each in busiest], width)
     ports = PortsPane(scene)
@@ -86,14 +86,14 @@ def _capture(scene: Scene) -> Node:
     span = duration(facts.end_ns - facts.start_ns)
     lines = [f"{plural(facts.packets, 'packet')}, {size(facts.bytes)} in {span}; {dropped}"]
     if facts.calls:
-        states = Counter(facts.call_states)
+        states = Counter({ANSWERED: facts.totals.answered, **facts.totals.states})
         states["in progress"] = facts.calls - states.total()
         parts = [f"{states[ANSWERED]:,} answered"]
         parts += [
             f"{count:,} {state}" for state, count in states.items() if count and state != ANSWERED
         ]
         lines.append(
-            f"{plural(facts.calls, 'call')}: {', '.join(parts)}; {facts.failed_calls:,} failed"
+            f"{plural(facts.calls, 'call')}: {', '.join(parts)}; {facts.totals.failed:,} failed"
         )
     if facts.other_traffic and facts.rdma_packets:
         common = Counter(facts.other_traffic).most_common(SHOWN_TRAFFIC)

@@ -3,6 +3,7 @@
 from typing import Final
 
 from rdmatop.model.address import from_gid
+from rdmatop.model.state import State
 from rdmatop.wire import sa, sdp
 from rdmatop.wire.fields import number
 from rdmatop.wire.mad import MAD_BYTES, MAD_HEADER
@@ -47,7 +48,7 @@ def reject_reason(reason: int) -> str:
     return f"reason {reason}, {name}" if name else f"reason {reason}"
 
 
-class CmMessage:
+class CmMessage(State):
     """Fields that its kind lacks, or that lie past the captured bytes, are -1."""
 
     def __init__(self, attribute: int, body: bytes) -> None:

@@ -2,6 +2,7 @@
 
 from typing import Final
 
+from rdmatop.model.state import State
 from rdmatop.wire.fields import bits, gid, number
 
 MAD_BYTES: Final = 256
@@ -94,7 +95,7 @@ def trap_text(trap: int) -> str:
     return f"trap {trap}, {name}" if name else f"trap {trap}" if trap >= 0 else "vendor's notice"
 
 
-class Mad:
+class Mad(State):
     def __init__(self, data: bytes) -> None:
         self.data = data
         self.management_class = data[1]
@@ -126,7 +127,7 @@ def decode_mad(data: bytes, at: int, end: int) -> Mad | None:
     return Mad(data[at : min(end, at + MAD_BYTES)])
 
 
-class Notice:
+class Notice(State):
     """`lid` and `gid` name the port that it is about: for a bad key, the packet's sender."""
 
     def __init__(self, record: bytes) -> None:
@@ -149,7 +150,7 @@ class Notice:
             self.gid, self.victim_gid = gid(details, 14 + size), gid(details, 30 + size)
 
 
-class SmInfo:
+class SmInfo(State):
     def __init__(self, record: bytes) -> None:
         self.guid = number(record, 0, 8)
         self.activity = number(record, 16, 4)
@@ -157,7 +158,7 @@ class SmInfo:
         self.state = bits(record, 20, 1, 0, 4)
 
 
-class PortInfo:
+class PortInfo(State):
     def __init__(self, record: bytes) -> None:
         self.lid = number(record, 16, 2)
         self.sm_lid = number(record, 18, 2)

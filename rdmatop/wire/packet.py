@@ -4,6 +4,8 @@ from typing import Final
 
 from mypy_extensions import i64
 
+from rdmatop.model.state import State
+
 # What the innermost decoded layer is.
 OTHER: Final = 0
 BTH: Final = 1
@@ -15,7 +17,7 @@ ICMP: Final = 6
 CONTROL: Final = 7  # pause or LLDP; `protocol` is the EtherType and `source` the MAC address
 
 
-class Packet:
+class Packet(State):
     def __init__(self) -> None:
         self.data = b""
         self.frame: i64 = 0

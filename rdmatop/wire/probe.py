@@ -3,6 +3,7 @@
 from typing import Final
 
 from rdmatop.model.address import from_gid
+from rdmatop.model.state import State
 from rdmatop.wire.ip import PROTOCOL_ICMPV6
 from rdmatop.wire.octets import be16, be32
 from rdmatop.wire.packet import ARP, Packet
@@ -25,7 +26,7 @@ ICMPV6_NAMES: Final = {
 }  # fmt: skip
 
 
-class Probe:
+class Probe(State):
     def __init__(self, kind: str, reply: bool, asker: int, target: int) -> None:
         self.kind = kind
         self.reply = reply

@@ -40,7 +40,7 @@ HEADER_PATTERN: Final = re.compile(
 )
 
 
-@mypyc_attr(acyclic=True)
+@mypyc_attr(serializable=True, acyclic=True)
 class Header:
     """A call's or a reply's header. What lies past the captured bytes stays -1 or empty."""
 

@@ -2,6 +2,7 @@
 
 from typing import Final
 
+from rdmatop.model.state import State
 from rdmatop.wire.fields import bits, gid, number
 
 DATA_AT: Final = 56
@@ -32,7 +33,7 @@ def keys_match(first: int, second: int) -> bool:
     return partition != 0 and partition == second & PARTITION and (first | second) > PARTITION
 
 
-class SaHeader:
+class SaHeader(State):
     def __init__(self, mad: bytes) -> None:
         flags = max(0, bits(mad, 26, 1, 0, 3))
         active = flags & RMPP_ACTIVE != 0
@@ -47,7 +48,7 @@ class SaHeader:
         self.records = mad[DATA_AT : DATA_AT + self.length]
 
 
-class Path:
+class Path(State):
     """An address vector. What its source does not tell is -1."""
 
     def __init__(self) -> None:
@@ -83,7 +84,7 @@ def primary_path(request: bytes) -> Path:
     return path
 
 
-class Member:
+class Member(State):
     """An MCMemberRecord."""
 
     def __init__(self, record: bytes) -> None:

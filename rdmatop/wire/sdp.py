@@ -3,6 +3,7 @@
 from typing import Final
 
 from rdmatop.model.address import from_gid
+from rdmatop.model.state import State
 from rdmatop.wire.fields import bits, number
 
 BSDH_BYTES: Final = 16
@@ -33,7 +34,7 @@ def is_service(service_id: int) -> bool:
     return service_id >> 16 == SERVICE_PREFIX
 
 
-class Bsdh:
+class Bsdh(State):
     """The header of every message, and the length that zero-copy messages add to it."""
 
     def __init__(self, data: bytes) -> None:
@@ -55,7 +56,7 @@ class Bsdh:
         return known and self.length >= BSDH_BYTES and (length < 0 or length == self.length)
 
 
-class Hello:
+class Hello(State):
     """A Hello or a HelloAck, which ride in the private data of the REQ and the REP."""
 
     def __init__(self, data: bytes) -> None:

@@ -15,7 +15,7 @@ FILEHANDLE_ATTRIBUTE: Final = 19
 COMPOUND: Final = 1
 
 
-@mypyc_attr(acyclic=True)
+@mypyc_attr(serializable=True, acyclic=True)
 class Extent:
     """An item that may travel outside the message, or (`at` < 0) a run of zeros."""
 
@@ -27,7 +27,7 @@ class Extent:
         self.file_data = file_data
 
 
-@mypyc_attr(acyclic=True)
+@mypyc_attr(serializable=True, acyclic=True)
 class Operation:
     """The arguments or the results of one procedure, or of one operation in a COMPOUND."""
 
@@ -51,7 +51,7 @@ class Operation:
             self.extents.append(extent)
 
 
-@mypyc_attr(acyclic=True)
+@mypyc_attr(serializable=True, acyclic=True)
 class Body:
     """As much as could be read of one direction of a call."""
 

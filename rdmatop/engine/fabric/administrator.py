@@ -8,6 +8,7 @@ from rdmatop.engine.fabric.neighbours import Neighbours
 from rdmatop.engine.facts import Facts
 from rdmatop.engine.recent import Recent
 from rdmatop.model.address import LID
+from rdmatop.model.state import State
 from rdmatop.wire import mad, sa
 from rdmatop.wire.mad import Mad
 from rdmatop.wire.packet import Packet
@@ -22,7 +23,7 @@ SERVICE_COMPONENTS: Final = 0b11
 PATH_BYTES: Final = 64
 
 
-class Transaction:
+class Transaction(State):
     def __init__(self, query: Query) -> None:
         self.query = query
         self.segments: dict[int, bytes] = {}
@@ -30,7 +31,7 @@ class Transaction:
         self.complete = False
 
 
-class Administrator:
+class Administrator(State):
     def __init__(self, facts: Facts, neighbours: Neighbours) -> None:
         self._facts = facts
         self._fabric = facts.fabric

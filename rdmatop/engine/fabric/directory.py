@@ -8,6 +8,7 @@ from rdmatop.engine.fabric.hop import FIRST_MULTICAST_LID, Hop
 from rdmatop.engine.facts import Facts
 from rdmatop.model.address import IPV6, LID
 from rdmatop.model.connection import Endpoint
+from rdmatop.model.state import State
 from rdmatop.wire import ipoib
 from rdmatop.wire.fields import gid, number
 from rdmatop.wire.packet import Packet
@@ -20,7 +21,7 @@ MAX_UNNAMED: Final = 256  # ends that wait for one LID's name
 AMBIGUOUS: Final = -1
 
 
-class Directory:
+class Directory(State):
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
         self._fabric = facts.fabric

@@ -4,6 +4,7 @@ from typing import Final
 
 from rdmatop.model.connection import Connection
 from rdmatop.model.latency import Latencies
+from rdmatop.model.state import State
 from rdmatop.wire.mad import Notice
 from rdmatop.wire.sa import Member, Path
 
@@ -23,7 +24,7 @@ NEW_LID: Final = "lid"
 REREGISTER: Final = "reregister"
 
 
-class Marks:
+class Marks(State):
     """The packets that show one thing: the first ones, and the latest."""
 
     def __init__(self) -> None:
@@ -46,7 +47,7 @@ class Marks:
         return self.end_ns - self.start_ns
 
 
-class Claim:
+class Claim(State):
     """One packet's word that an IP address is at a link address."""
 
     def __init__(self, ip: int, frame: int, time_ns: int) -> None:
@@ -63,7 +64,7 @@ class Claim:
         return self.gid == other.gid and self.mac == other.mac
 
 
-class Query:
+class Query(State):
     """One transaction with the subnet administrator."""
 
     def __init__(self, lid: int, sa_lid: int, method: int, attribute: int, time_ns: int) -> None:
@@ -94,7 +95,7 @@ class Query:
         return self.status == 0 and not self.empty
 
 
-class Resolution:
+class Resolution(State):
     """One life of a neighbour entry, from the request that made it to the traffic that used it."""
 
     def __init__(self, time_ns: int) -> None:
@@ -133,7 +134,7 @@ class Resolution:
         return self.claim is not None or self.replies.count > 0 or self.sent.count > 0
 
 
-class Neighbour:
+class Neighbour(State):
     """What one host, the owner, knows of an IP address."""
 
     def __init__(self, owner: int, ip: int, link: str, frame: int, time_ns: int) -> None:
@@ -151,7 +152,7 @@ class Neighbour:
         return self.own_claim.gid if self.own_claim is not None else -1
 
 
-class Change:
+class Change(State):
     def __init__(self, kind: str, old: int, new: int, frame: int, time_ns: int) -> None:
         self.kind = kind
         self.old = old  # LIDs, as addresses
@@ -163,7 +164,7 @@ class Change:
         self.notice: Notice | None = None
 
 
-class Violation:
+class Violation(State):
     """Traps about the keys in one port's packets."""
 
     def __init__(self, notice: Notice) -> None:
@@ -171,7 +172,7 @@ class Violation:
         self.traps = Marks()
 
 
-class SubnetManager:
+class SubnetManager(State):
     def __init__(self) -> None:
         self.lid = self.guid = self.priority = -1
         self.queries = 0
@@ -180,7 +181,7 @@ class SubnetManager:
         self.latency = Latencies()
 
 
-class FabricFacts:
+class FabricFacts(State):
     def __init__(self) -> None:
         self.neighbours: dict[tuple[int, int], Neighbour] = {}  # by owner and IP address
         self.claims: dict[int, Claim] = {}  # the latest, by IP address

@@ -4,11 +4,12 @@ from typing import Final
 
 from rdmatop.engine.fabric.facts import ETHERNET
 from rdmatop.model.connection import Connection
+from rdmatop.model.state import State
 
 FIRST_MULTICAST_LID: Final = 0xC000
 
 
-class Hop:
+class Hop(State):
     """Only a capture at an InfiniBand port shows these fields; elsewhere they are -1."""
 
     def __init__(self, link: str = ETHERNET) -> None:

@@ -11,6 +11,7 @@ from rdmatop.engine.fabric.table import NeighbourTable
 from rdmatop.engine.facts import Facts
 from rdmatop.model.address import IPV6, LID
 from rdmatop.model.connection import IPOIB, Connection
+from rdmatop.model.state import State
 from rdmatop.wire.ipoib import LARGEST_DATAGRAM
 from rdmatop.wire.packet import Packet
 from rdmatop.wire.probe import Probe
@@ -28,7 +29,7 @@ ANSWERS: Final = 2  # the receiver's packets get through
 OPENS: Final = 4  # the sender began the conversation
 
 
-class Neighbours:
+class Neighbours(State):
     def __init__(self, facts: Facts, directory: Directory) -> None:
         self._fabric = facts.fabric
         self._directory = directory

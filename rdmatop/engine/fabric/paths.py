@@ -7,6 +7,7 @@ from typing import Final
 
 from rdmatop.engine.fabric import bounds
 from rdmatop.engine.fabric.facts import CACHED, SA_QUERY, FabricFacts, Neighbour, Query, Resolution
+from rdmatop.model.state import State
 from rdmatop.wire.sa import PARTITION, Path
 
 MAX_QUERIES: Final = 16  # of one resolution
@@ -14,7 +15,7 @@ UNSEEN_START_NS: Final = 1_000_000_000
 MOST_PATH_BITS: Final = 127
 
 
-class Paths:
+class Paths(State):
     def __init__(self, fabric: FabricFacts) -> None:
         self._fabric = fabric
         self._answers: dict[tuple[int, int], Query] = {}  # by the path's two LIDs

@@ -8,6 +8,7 @@ from rdmatop.engine.fabric.hop import FIRST_MULTICAST_LID
 from rdmatop.engine.facts import Facts
 from rdmatop.engine.recent import Recent
 from rdmatop.model.address import LID
+from rdmatop.model.state import State
 from rdmatop.wire import mad
 from rdmatop.wire.mad import Mad, Notice, PortInfo, SmInfo
 from rdmatop.wire.packet import Packet
@@ -16,7 +17,7 @@ MAX_TRAPS: Final = 1024
 CHANGE_TRAPS: Final = (64, 65, 128, 129, 130, 131)
 
 
-class Subnet:
+class Subnet(State):
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
         self._fabric = facts.fabric

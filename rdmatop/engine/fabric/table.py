@@ -6,12 +6,13 @@ from rdmatop.engine.fabric import bounds
 from rdmatop.engine.fabric.facts import Neighbour
 from rdmatop.engine.fabric.hop import Hop
 from rdmatop.engine.facts import Facts
+from rdmatop.model.state import State
 from rdmatop.wire.packet import Packet
 
 MAX_OWNERS: Final = 32  # indexed for one address
 
 
-class NeighbourTable:
+class NeighbourTable(State):
     def __init__(self, facts: Facts) -> None:
         self._facts = facts
         self._neighbours = facts.fabric.neighbours

@@ -20,6 +20,7 @@ from rdmatop.model.connection import (
     REFUSED,
     Connection,
 )
+from rdmatop.model.state import State
 from rdmatop.wire import cm
 from rdmatop.wire.cm import CmMessage
 from rdmatop.wire.packet import Packet
@@ -28,7 +29,7 @@ CLIENT: Final = 0
 SERVER: Final = 1
 
 
-class ConnectionManager:
+class ConnectionManager(State):
     def __init__(self, ledger: Ledger, routes: Routes, pairing: Pairing, fabric: Tracker) -> None:
         self._fabric = fabric
         self._ledger = ledger

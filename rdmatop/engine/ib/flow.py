@@ -13,6 +13,7 @@ from rdmatop.engine.ib.recovery import Recovery
 from rdmatop.engine.timers import REORDER_NS, elapsed
 from rdmatop.model.health import AFTER, BEFORE, NAK, READ_AGAIN, RNR, TIMEOUT
 from rdmatop.model.message import ATOMIC, READ, SEND, WRITE, Message
+from rdmatop.model.state import State
 from rdmatop.wire import ib
 from rdmatop.wire.octets import be32, be64
 from rdmatop.wire.packet import Packet
@@ -28,7 +29,7 @@ KEPT_READS: Final = 32  # finished ones, which may yet be asked for again
 QUIET_NS: Final = 5_000_000_000
 
 
-class Flow:
+class Flow(State):
     def __init__(self, channel: Channel, side: int) -> None:
         self.channel = channel
         self.ledger = channel.ledger

@@ -4,11 +4,12 @@ from typing import Final
 
 from rdmatop.engine.facts import Facts
 from rdmatop.model.connection import Connection
+from rdmatop.model.state import State
 
 MAX_HOLES: Final = 256
 
 
-class Hole:
+class Hole(State):
     def __init__(self, start: int, end: int, frame: int, time_ns: int) -> None:
         self.start = start
         self.end = end
@@ -17,7 +18,7 @@ class Hole:
         self.blamed = False  # on the sniffer
 
 
-class Holes:
+class Holes(State):
     def __init__(self, facts: Facts, connection: Connection, side: int) -> None:
         """`side` sent what is missing; -1 for Read responses, which hide no message."""
         self._side = side

@@ -12,6 +12,7 @@ from rdmatop.engine.recent import Recent
 from rdmatop.engine.registry import PROTOCOLS
 from rdmatop.engine.session import NO
 from rdmatop.model.payload import Payload
+from rdmatop.model.state import State
 from rdmatop.wire import ib
 from rdmatop.wire.octets import be32
 from rdmatop.wire.packet import Packet
@@ -27,7 +28,7 @@ ANNOUNCED_PSNS: Final = 64
 LOW_PSN: Final = 256
 
 
-class Pairing:
+class Pairing(State):
     def __init__(self) -> None:
         # By kind, value, whether it is an echo, and the hosts that it went from and to.
         self._seen: Recent[tuple[int, int, bool, int, int], list[Link]] = Recent(MAX_TOKENS)

@@ -8,6 +8,7 @@ from rdmatop.engine.ledger import Ledger
 from rdmatop.engine.timers import REORDER_NS
 from rdmatop.model.connection import Connection
 from rdmatop.model.health import BEFORE, READ_AGAIN, Episode
+from rdmatop.model.state import State
 from rdmatop.wire import ib
 from rdmatop.wire.packet import Packet
 
@@ -21,7 +22,7 @@ LARGE_BYTES: Final = 1024
 MAX_SIBLINGS_SEARCHED: Final = 1000
 
 
-class Round:
+class Round(State):
     """How far one pass over old PSNs has come, for requests or for Read responses."""
 
     def __init__(self) -> None:
@@ -39,7 +40,7 @@ class Round:
         return any(start <= psn < end for start, end in self.skipped)
 
 
-class Recovery:
+class Recovery(State):
     def __init__(self, ledger: Ledger, connection: Connection, side: int) -> None:
         self._facts = ledger.facts
         self._trail = ledger.trail

@@ -6,10 +6,11 @@ from rdmatop.engine.ib.link import Link
 from rdmatop.engine.ledger import Ledger
 from rdmatop.engine.table import Table
 from rdmatop.model.connection import CLOSED
+from rdmatop.model.state import State
 from rdmatop.wire.packet import Packet
 
 
-class Route:
+class Route(State):
     def __init__(self, link: Link, side: int) -> None:
         ends = link.connection.ends
         self.link = link
@@ -22,7 +23,7 @@ class Route:
         return self.qpn == qpn and self.source == source and self.destination == destination
 
 
-class Routes:
+class Routes(State):
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._routes: Table[tuple[int, int, int], Route] = Table(ledger, "QPs")

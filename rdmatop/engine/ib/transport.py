@@ -13,6 +13,7 @@ from rdmatop.engine.ledger import Ledger
 from rdmatop.engine.table import Table
 from rdmatop.model.connection import INFINIBAND, Connection
 from rdmatop.model.message import SEND
+from rdmatop.model.state import State
 from rdmatop.wire import cm, ib
 from rdmatop.wire.octets import be24
 from rdmatop.wire.packet import Packet
@@ -21,7 +22,7 @@ GSI_QPN: Final = 1
 SOURCE_QPN_AT: Final = 17  # in the DETH, from the start of the BTH
 
 
-class IbTransport:
+class IbTransport(State):
     def __init__(self, ledger: Ledger, fabric: Tracker) -> None:
         self._fabric = fabric
         self._ledger = ledger

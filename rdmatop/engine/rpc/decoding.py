@@ -6,6 +6,7 @@ from rdmatop.engine.rpc.call import Half, RpcCall
 from rdmatop.engine.rpc.names import Names
 from rdmatop.model.call import Problem
 from rdmatop.model.connection import Connection
+from rdmatop.model.state import State
 from rdmatop.wire import rpc
 from rdmatop.wire.programs.catalogue import NFS, PROTOCOLS, find_program
 from rdmatop.wire.programs.nfs4 import NFS4
@@ -23,7 +24,7 @@ def open_stream(half: Half) -> Xdr | None:
     return xdr
 
 
-class Decoder:
+class Decoder(State):
     def __init__(self, ledger: Ledger, connection: Connection, names: Names) -> None:
         self._ledger = ledger
         self._connection = connection

@@ -2,10 +2,11 @@
 
 from rdmatop.model.connection import Connection
 from rdmatop.model.message import Message
+from rdmatop.model.state import State
 from rdmatop.wire.rpcrdma import inline_sizes
 
 
-class Limits:
+class Limits(State):
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._granted = [0, 0]  # by the caller's side; the backward direction has its own

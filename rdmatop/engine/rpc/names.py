@@ -3,8 +3,10 @@
 from typing import Final
 from zlib import crc32
 
+from rdmatop.engine.facts import Facts
 from rdmatop.engine.recent import Recent
 from rdmatop.model.call import File
+from rdmatop.model.state import State
 from rdmatop.model.units import wire_text
 
 MAX_FILES: Final = 100_000
@@ -24,8 +26,9 @@ def by_name(name: bytes) -> File:
     return file
 
 
-class Names:
-    def __init__(self, server: int) -> None:
+class Names(State):
+    def __init__(self, server: int, facts: Facts) -> None:
+        self._facts = facts
         self._server = server
         self._files: Recent[bytes, File] = Recent(MAX_FILES)
         self._children: Recent[tuple[bytes, bytes], bytes] = Recent(MAX_FILES)
@@ -47,7 +50,8 @@ class Names:
             # Earlier calls keep the name that the file had then.
             self._files.pop(file.handle)
             file = self.file(handle)
-        file.label, file.named = label, True
+        if not file.named:
+            file.label, file.named, file.named_frame = label, True, self._facts.packets
         if directory is not None:
             self._children.put((directory, name), file.handle)
 

@@ -20,7 +20,7 @@ MOVES_DATA: Final = frozenset(["READ", "WRITE", "READ_PLUS"])
 ROOT: Final = b"/"
 
 
-@mypyc_attr(acyclic=True)
+@mypyc_attr(serializable=True, acyclic=True)
 class Place:
     """NFSv4's current or saved file. It is known by name until a GETFH gives its handle."""
 

@@ -27,12 +27,12 @@ class Peers(Shared):
         self._ledger = ledger
         self._names: Recent[int, Names] = Recent(MAX_HOSTS)
         self._siblings: Recent[tuple[int, int], list[RpcSession]] = Recent(MAX_HOSTS)
-        self._waiting: dict[int, RpcSession] = {}  # closed, with calls unanswered
+        self._waiting: dict[int, RpcSession] = {}  # closed, with calls unanswered; by connection
 
     def names(self, server: int) -> Names:
         names = self._names.get(server)
         if names is None:
-            names = Names(server)
+            names = Names(server, self._ledger.facts)
             self._names.put(server, names)
         return names
 
@@ -50,7 +50,7 @@ class Peers(Shared):
         }
 
     def wait_for_resends(self, session: "RpcSession") -> None:
-        self._waiting[id(session)] = session
+        self._waiting[session.connection.id] = session
         self._ledger.timers.watch(self)
         if len(self._waiting) > MAX_WAITING_SESSIONS:
             self._waiting.pop(next(iter(self._waiting))).give_up()

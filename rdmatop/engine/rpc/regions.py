@@ -6,12 +6,13 @@ from rdmatop.engine.recent import Recent
 from rdmatop.engine.rpc.call import RpcCall
 from rdmatop.model.call import Chunk
 from rdmatop.model.message import KIND_NAMES, READ, Message
+from rdmatop.model.state import State
 
 REMEMBERED_KEYS: Final = 16  # of finished calls
 MAX_SHARING: Final = 1024  # chunks under one key
 
 
-class Region:
+class Region(State):
     """One chunk's use of one key."""
 
     def __init__(self, call: RpcCall, chunk: Chunk, other: "Region | None") -> None:
@@ -54,7 +55,7 @@ def describe(transfer: Message) -> str:
     )
 
 
-class Regions:
+class Regions(State):
     def __init__(self) -> None:
         self._live: dict[int, Region] = {}
         self.retired: Recent[int, Region] = Recent(REMEMBERED_KEYS)

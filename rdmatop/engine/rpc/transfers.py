@@ -11,12 +11,13 @@ from rdmatop.model.call import ANSWERED, Chunk, Problem
 from rdmatop.model.connection import Connection
 from rdmatop.model.message import Message
 from rdmatop.model.payload import Payload
+from rdmatop.model.state import State
 from rdmatop.wire.rpcrdma import RDMA_ERROR, RDMA_NOMSG, Header
 
 MAX_TRANSFERS: Final = 4096  # for one chunk
 
 
-class Transfers:
+class Transfers(State):
     def __init__(self, ledger: Ledger, connection: Connection, decoder: Decoder) -> None:
         self.regions = Regions()
         self.offers_seen = True  # no chunk list was cut off

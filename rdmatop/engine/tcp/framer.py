@@ -2,10 +2,11 @@
 
 from mypy_extensions import i64
 
+from rdmatop.model.state import State
 from rdmatop.wire.packet import Packet
 
 
-class Framer:
+class Framer(State):
     def data(self, packet: Packet, at: i64, end: i64) -> None:
         """The next bytes from `packet.side` are `packet.data[at:end]`."""
         raise NotImplementedError

@@ -8,6 +8,7 @@ from rdmatop.engine.ledger import Ledger
 from rdmatop.engine.tcp.framer import Framer
 from rdmatop.engine.tcp.rdmap import Rdmap
 from rdmatop.model.connection import CONNECTING, ESTABLISHED, IWARP, REFUSED, Connection
+from rdmatop.model.state import State
 from rdmatop.wire import iwarp
 from rdmatop.wire.fpdu import marker_phase, proves_iwarp
 from rdmatop.wire.octets import be16
@@ -28,7 +29,7 @@ def _starts_handshake(packet: Packet, at: i64) -> bool:
     return key == iwarp.MPA_REQUEST or key == iwarp.MPA_REPLY
 
 
-class Reader:
+class Reader(State):
     """Where one direction stands."""
 
     def __init__(self, side: int) -> None:

@@ -8,6 +8,7 @@ from rdmatop.engine.channel import Channel
 from rdmatop.engine.ledger import Ledger
 from rdmatop.model.connection import CONNECTING, ESTABLISHED, FAILED, Connection
 from rdmatop.model.message import ATOMIC, READ, SEND, WRITE, Message
+from rdmatop.model.state import State
 from rdmatop.wire import iwarp
 from rdmatop.wire.fpdu import chain
 from rdmatop.wire.octets import be16, be32, be64
@@ -23,14 +24,14 @@ SOURCE_STAG: Final = 36
 SOURCE_OFFSET: Final = 40
 
 
-class Read:
+class Read(State):
     def __init__(self, message: Message, stag: int, offset: int) -> None:
         self.message = message
         self.stag = stag  # of the buffer that the responses name
         self.offset = offset
 
 
-class Sender:
+class Sender(State):
     def __init__(self) -> None:
         self.count = 0
         self.msn = -1  # of its last Send
@@ -46,7 +47,7 @@ class Sender:
         self.unannounced = False  # a Send that the session has not heard of yet
 
 
-class Rdmap:
+class Rdmap(State):
     def __init__(self, ledger: Ledger, connection: Connection) -> None:
         self.channel = Channel(ledger, connection)
         self._ledger = ledger

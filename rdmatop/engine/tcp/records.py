@@ -10,6 +10,7 @@ from rdmatop.engine.tcp.framer import Framer
 from rdmatop.model.connection import Connection
 from rdmatop.model.message import RECORD, Message
 from rdmatop.model.payload import Payload
+from rdmatop.model.state import State
 from rdmatop.wire import rpc
 from rdmatop.wire.octets import be32
 from rdmatop.wire.packet import Packet
@@ -70,7 +71,7 @@ def _search(packet: Packet, at: i64, end: i64, session: InlineSession | None) ->
     return -1
 
 
-class Reader:
+class Reader(State):
     """Where one direction stands."""
 
     def __init__(self, synchronised: bool) -> None:

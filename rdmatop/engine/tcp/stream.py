@@ -18,6 +18,7 @@ from rdmatop.model.connection import (
     Connection,
 )
 from rdmatop.model.health import BEFORE, TIMEOUT, Episode
+from rdmatop.model.state import State
 from rdmatop.wire.ip import ACK, FIN, RST, SYN
 from rdmatop.wire.packet import Packet
 
@@ -33,7 +34,7 @@ SEARCHED_SEGMENTS: Final = 2048
 STORAGE_PORTS: Final = (445, 2049, 3260, 4420, 5445, 20049)
 
 
-class Direction:
+class Direction(State):
     def __init__(self) -> None:
         self.started = False
         self.initial: i64 = -1  # the SYN's sequence number

@@ -4,11 +4,12 @@ from rdmatop.engine.ledger import Ledger
 from rdmatop.engine.table import Table
 from rdmatop.engine.tcp.stream import STORAGE_PORTS, Stream
 from rdmatop.model.connection import CLOSED, IWARP, TCP, Connection
+from rdmatop.model.state import State
 from rdmatop.wire.ip import ACK, SYN
 from rdmatop.wire.packet import Packet
 
 
-class TcpTransport:
+class TcpTransport(State):
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._streams: Table[tuple[int, int, int, int], Stream] = Table(ledger, "TCP connections")
