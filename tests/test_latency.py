@@ -16,3 +16,12 @@ def test_percentiles_by_nearest_rank(count, tolerance):
         expected = values[math.ceil(count * percent / 100) - 1]
         assert abs(latencies.percentile(percent) - expected) <= tolerance * expected
     assert (latencies.percentile(100), latencies.total) == (values[-1], sum(values))
+
+
+@pytest.mark.parametrize("count", [10, 5000])
+def test_spread_accounts_for_every_value(count):
+    latencies = Latencies()
+    for _ in range(count):
+        for value in (2_000_000, 0, 70, 70):
+            latencies.add(value)
+    assert latencies.spread() == [(0, count), (70, 2 * count), (2_000_000, count)]

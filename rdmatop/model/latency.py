@@ -1,5 +1,6 @@
 """Latency percentiles in bounded memory."""
 
+from collections import Counter
 from math import ceil
 from typing import Final
 
@@ -51,10 +52,23 @@ class Latencies(State):
         for index, count in enumerate(self._buckets if percent < 100 else []):
             rank -= count
             if rank <= 0:
-                shift = max(0, index // STEPS - 1)
-                middle = (index - shift * STEPS << shift) + (1 << shift >> 1)
-                return max(self.lowest, min(middle, self.highest))
+                return self._middle(index)
         return self.highest
+
+    def spread(self) -> list[tuple[int, int]]:
+        """Each latency, exact or rounded, and how often it came. The shortest is first."""
+        counts = Counter(self._samples)
+        for index, count in enumerate(self._buckets):
+            if count:
+                counts[self._middle(index)] += count
+        if self._zeros:
+            counts[0] += self._zeros
+        return sorted(counts.items())
+
+    def _middle(self, index: int) -> int:
+        shift = max(0, index // STEPS - 1)
+        middle = (index - shift * STEPS << shift) + (1 << shift >> 1)
+        return max(self.lowest, min(middle, self.highest))
 
     def _count(self, ns: int) -> None:
         shift = max(0, ns.bit_length() - KEPT_BITS)
