@@ -5,7 +5,7 @@ from typing import Final
 from mypy_extensions import i64, mypyc_attr
 
 from rdmatop.wire import schema
-from rdmatop.wire.schema import Procedure, Program, Type
+from rdmatop.wire.schema import Program, Type
 from rdmatop.wire.xdr import NO_LIMIT, Cut, Malformed, Xdr
 
 # Servers accept between 8 and a few hundred operations.
@@ -31,8 +31,8 @@ class Extent:
 class Operation:
     """The arguments or the results of one procedure, or of one operation in a COMPOUND."""
 
-    def __init__(self, procedure: Procedure) -> None:
-        self.procedure = procedure
+    def __init__(self, procedure: str) -> None:
+        self.procedure = procedure  # its name only, so that a pickled call holds no schema
         self.status = -1
         self.handle: bytes | None = None
         self.second_handle: bytes | None = None
@@ -72,7 +72,7 @@ def skim_body(xdr: Xdr, program: Program, number: int, reply: bool) -> Body:
         if program.operations and number == COMPOUND:
             _compound(xdr, program, body, reply)
         else:
-            operation = Operation(procedure)
+            operation = Operation(procedure.name)
             body.operations.append(operation)
             if reply and number in program.with_status:
                 body.status = operation.status = xdr.u32()
@@ -103,10 +103,10 @@ def _compound(xdr: Xdr, program: Program, body: Body, reply: bool) -> None:
         code = xdr.u32()
         procedure = program.operations.get(code)
         if procedure is None:
-            body.operations.append(Operation(Procedure(f"OP_{code}")))
+            body.operations.append(Operation(f"OP_{code}"))
             body.unknown = True
             return
-        operation = Operation(procedure)
+        operation = Operation(procedure.name)
         body.operations.append(operation)
         if reply:
             operation.status = xdr.u32()

@@ -11,7 +11,7 @@ def length_conflict(half: Half, body: Body) -> str:
         if extents is None:
             continue
         for extent in extents:
-            name = operation.procedure.name
+            name = operation.procedure
             if extent.file_data and 0 <= operation.count != extent.length:
                 return f"{name} has a count of {operation.count} but {extent.length} bytes of data"
             if extent.chunk >= 0 and half.placed is not None:
@@ -32,7 +32,7 @@ def read_chunk_conflict(chunk: Chunk, body: Body, trailing: bool) -> tuple[str, 
             # Older Linux clients put the rest of the call in the chunk too, which decodes cleanly.
             padded = extent.length + 3 & ~3
             if chunk.offered < extent.length or (chunk.offered > padded and trailing):
-                name = operation.procedure.name
+                name = operation.procedure
                 return (
                     "length",
                     f"{name} has {extent.length} bytes but its Read chunk holds {chunk.offered}",

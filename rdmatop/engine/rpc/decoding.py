@@ -151,7 +151,7 @@ class Decoder(State):
         body = skim_body(trial, NFS4, COMPOUND, True)
         if body.malformed or body.unknown or body.status not in NFS4.statuses:
             return
-        first = body.operations[0].procedure.name if body.operations else ""
+        first = body.operations[0].procedure if body.operations else ""
         if (first in nfs.PREAMBLE) if body.cut else (first and trial.position >= trial.limit):
             call.program_number, call.program_version, call.procedure = NFS, 4, COMPOUND
             call.protocol, call.version = NFS4.protocol, 4

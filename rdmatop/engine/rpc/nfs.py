@@ -41,7 +41,7 @@ NOWHERE: Final = Place(None, None, None)
 def name_compound(call: RpcCall, body: Body) -> None:
     """From the arguments or from the results, whichever shows more."""
     if len(body.operations) > len(call.operations):
-        call.operations = [operation.procedure.name for operation in body.operations]
+        call.operations = [operation.procedure for operation in body.operations]
     if not call.operation:
         for name in call.operations:
             if name not in PREAMBLE:
@@ -57,7 +57,7 @@ def describe_arguments(call: RpcCall, body: Body, names: Names) -> None:
     addressed = False
     written = 0
     for operation in body.operations:
-        name = operation.procedure.name
+        name = operation.procedure
         if operation.handle is not None:
             place = Place(operation.handle, None, None)
         elif name == "PUTROOTFH":
@@ -97,9 +97,9 @@ def learn_names(arguments: Body, results: Body, compound: bool, names: Names) ->
     current = saved = NOWHERE
     for index in range(min(len(arguments.operations), len(results.operations))):
         asked, result = arguments.operations[index], results.operations[index]
-        if result.status or asked.procedure is not result.procedure:
+        if result.status or asked.procedure != result.procedure:
             return
-        name = asked.procedure.name
+        name = asked.procedure
         if not compound:
             current = Place(asked.handle, None, None)
             if asked.name is not None and result.handle is not None:
@@ -134,9 +134,9 @@ def emit_file_data(call: RpcCall, names: Names, sink: Sink) -> None:
             return
         if result is not None and result.handle is not None:
             current = Place(result.handle, None, None)
-        saved = current if asked.procedure.name == "SAVEFH" else saved
+        saved = current if asked.procedure == "SAVEFH" else saved
         current = _move(current, saved, asked)
-        file = current.file(names) if asked.procedure.name in MOVES_DATA else None
+        file = current.file(names) if asked.procedure in MOVES_DATA else None
         if file is None or asked.offset < 0:
             continue
         for extent in asked.extents or []:
@@ -150,7 +150,7 @@ def emit_file_data(call: RpcCall, names: Names, sink: Sink) -> None:
 
 
 def _move(current: Place, saved: Place, asked: Operation) -> Place:
-    name = asked.procedure.name
+    name = asked.procedure
     if asked.handle is not None:
         return Place(asked.handle, None, None)
     if asked.name is not None and name in DESCENDS:

@@ -1,0 +1,57 @@
+"""Replay seeks by unpickling an engine, so one must go on exactly as if it had never stopped."""
+
+import pickle
+from contextlib import closing
+
+import pytest
+
+from fixtures.capture import LAB
+from rdmatop.collectors.file import FileSource
+from rdmatop.engine.engine import Engine
+from rdmatop.engine.sink import Sink
+from rdmatop.findings import judge
+from rdmatop.model.block import Block, BlockBuilder
+from rdmatop.output import records
+
+CAPTURES = sorted(path for path in LAB.parent.glob("*/*") if ".pcap" in path.name)
+CUTS = 7
+
+
+def events_of(path):
+    with closing(FileSource(str(path))) as source:
+        source.open()
+        return list(source.events())
+
+
+def recut(events):
+    """The same frames, in blocks that end elsewhere."""
+    size = sum(event.count() for event in events if isinstance(event, Block)) // CUTS + 1
+    builder = BlockBuilder()
+    for event in events:
+        if not isinstance(event, Block):
+            yield from (builder.take(), event)
+            continue
+        for index in range(event.count()):
+            described = (event.wire_lengths[index], event.times[index], event.link_types[index])
+            builder.add(event.frame(index), *described)
+            if builder.block.count() == size:
+                yield builder.take()
+    yield builder.take()
+
+
+def document(engine):
+    engine.finish()
+    assert engine.facts.failure == ""
+    return records.document(engine.facts, judge(engine.facts), "")
+
+
+@pytest.mark.parametrize("path", CAPTURES, ids=lambda path: path.name)
+def test_an_unpickled_engine_gives_the_same_results(path):
+    events = events_of(path)
+    straight, resumed = Engine(Sink()), Engine(Sink(wants_detail=True))
+    for event in events:
+        straight.handle(event)
+    for event in recut(events):
+        resumed.handle(event)
+        resumed = pickle.loads(pickle.dumps(resumed))
+    assert document(resumed) == document(straight)
