@@ -1,104 +1,153 @@
-"""Times `rdmatop --json` beside tshark on the two load captures, multiplied to a million packets.
+"""Times `rdmatop --json` beside tshark, and against itself on more packets and more connections.
 
 Run it with the Python of a compiled install: `make benchmark`.
 """
 
 import argparse
-import gzip
 import json
 import os
-import struct
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-LAB = Path(__file__).parent.parent / "fixtures/lab"
-LOADS = {"load-small-io": 4, "load-bulk": 3}  # and their NFS versions
-PCAP_HEADER = 24
-HOSTS = (bytes([192, 0, 2, 1]), bytes([192, 0, 2, 2]))
+from captures import at_once, capture, copies_for, in_turn, multiply, small_io
+
+__all__ = ["multiply"]
+
+RDMATOP = [sys.executable, "-P", "-m", "rdmatop"]
+FEW_CONNECTIONS, MANY_CONNECTIONS = 8, 10_000
+PACKETS_PER_CALL = 9  # in `small_io`
+# A child's peak memory starts at its parent's, so commands are started by one that stays small.
+LAUNCHER = ProcessPoolExecutor(1)
+
+
+class Options(NamedTuple):
+    packets: int
+    repeats: int
+    folder: Path
 
 
 class Run(NamedTuple):
     seconds: float
+    user_seconds: float
     peak_mib: float
-    output: bytes
+
+    def __str__(self) -> str:
+        return f"{self.seconds:.2f} s and {self.peak_mib:.0f} MiB"
 
 
-def records(capture: bytes) -> Iterator[tuple[int, bytes]]:
-    """Each packet's second, and the rest of its record."""
-    at = PCAP_HEADER
-    while at < len(capture):
-        seconds, _, length = struct.unpack_from("<3I", capture, at)
-        yield seconds, capture[at + 4 : at + 16 + length]
-        at += 16 + length
-
-
-def multiply(name: str, packets: int, path: Path) -> int:
-    """Copies follow each other in time, each between its own pair of hosts. Returns how many."""
-    capture = gzip.decompress((LAB / f"{name}.pcap.gz").read_bytes())
-    original = list(records(capture))
-    span = original[-1][0] - original[0][0] + 2
-    copies = -(-packets // len(original))
-    with path.open("wb") as file:
-        file.write(capture[:PCAP_HEADER])
-        for copy in range(copies):
-            # Addresses are also in ARP and in the CM's private data. Nobody checks the checksums.
-            client, server = (bytes([10, *divmod(copy, 256), host]) for host in (1, 2))
-            for seconds, record in original:
-                head = record[:400].replace(HOSTS[0], client).replace(HOSTS[1], server)
-                file.write(struct.pack("<I", seconds + copy * span) + head + record[400:])
-    return copies
-
-
-def run(command: list[str]) -> Run:
-    with tempfile.TemporaryFile() as output:
+def launch(command: list[str], output: Path) -> Run:
+    with output.open("wb") as file:
         began = time.perf_counter()
-        process = subprocess.Popen(command, stdout=output, stderr=subprocess.DEVNULL)
+        process = subprocess.Popen(command, stdout=file, stderr=subprocess.DEVNULL)
         _, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - began
-        process.returncode = os.waitstatus_to_exitcode(status)
-        if process.returncode:
-            sys.exit(f"{command[0]} failed with status {process.returncode}")
-        output.seek(0)
-        return Run(seconds, usage.ru_maxrss / 1024, output.read())
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        sys.exit(f"{' '.join(command)} failed with status {process.returncode}")
+    return Run(seconds, usage.ru_utime, usage.ru_maxrss / 1024)
 
 
-def compare(name: str, packets: int, repeats: int, folder: Path) -> None:
-    path = folder / f"{name}.pcap"
-    copies = multiply(name, packets, path)
-    ours = [sys.executable, "-P", "-m", "rdmatop", "--json", str(path)]
-    theirs = ["tshark", "-n", "-q", "-z", f"rpc,srt,100003,{LOADS[name]}", "-r", str(path)]
-    pairs = [(run(ours), run(theirs)) for _ in range(repeats)]
-    rdmatop, tshark = (min(runs) for runs in zip(*pairs, strict=True))
-    document = json.loads(rdmatop.output)
-    truth = json.loads((LAB / f"{name}.truth.json").read_text())
-    expected = copies * sum(call["program"] == "nfs" for call in truth["calls"])
-    found = sum(each["count"] for each in document["operations"] if each["protocol"] == "nfs")
-    if found != expected or document["findings"]:
-        sys.exit(f"{name}: {found} NFS calls of {expected}, and findings {document['findings']}")
-    count = document["capture"]["packets"]
-    print(
-        f"{name}: {count:,} packets, {tshark.seconds / rdmatop.seconds:.1f} times tshark"
-        f" ({rdmatop.seconds:.2f} s and {rdmatop.peak_mib:.0f} MiB"
-        f" against {tshark.seconds:.2f} s and {tshark.peak_mib:.0f} MiB)"
+def analyse(path: Path, protocol: str, calls: int, piped: Iterable[bytes] = ()) -> tuple[Run, int]:
+    """Runs rdmatop, checks that it found every call and no fault, and counts its packets."""
+    output = path.with_suffix(".json")
+    running = LAUNCHER.submit(launch, [*RDMATOP, "--json", str(path)], output)
+    if path.is_fifo():
+        write(path, piped)
+    run = running.result()
+    document = json.loads(output.read_bytes())
+    found = sum(each["count"] for each in document["operations"] if each["protocol"] == protocol)
+    codes = {finding["code"] for finding in document["findings"]}
+    if found != calls or codes:
+        sys.exit(f"{path.name}: {found} {protocol} calls of {calls}, and the findings {codes}")
+    return run, document["capture"]["packets"]
+
+
+def write(path: Path, pieces: Iterable[bytes]) -> None:
+    with path.open("wb") as file:
+        file.writelines(pieces)
+
+
+def true_calls(name: str, protocol: str) -> int:
+    return sum(call["program"] == protocol for call in capture.truth(name)["calls"])
+
+
+def beside_tshark(name: str, protocol: str, tap: str, pcapng: bool, options: Options) -> str:
+    path = options.folder / name
+    calls = multiply(name, options.packets, path, pcapng) * true_calls(name, protocol)
+    command = ["tshark", "-n", "-q", "-z", tap, "-r", str(path)]
+    ours, theirs = [], []
+    for _ in range(options.repeats):
+        ours.append(analyse(path, protocol, calls))
+        theirs.append(LAUNCHER.submit(launch, command, path.with_suffix(".txt")).result())
+    (rdmatop, packets), tshark = min(ours), min(theirs)
+    ratio = tshark.seconds / rdmatop.seconds
+    return f"{packets:,} packets, {ratio:.1f} times tshark ({rdmatop} against {tshark})"
+
+
+def longer(options: Options) -> str:
+    """The captures are piped, so only rdmatop's own processor time counts."""
+    name, path = "load-small-io", options.folder / "pipe"
+    os.mkfifo(path)
+    results = []
+    for packets in (options.packets, 10 * options.packets):
+        copies = copies_for(name, packets)
+        results.append(
+            analyse(path, "nfs", copies * true_calls(name, "nfs"), in_turn(name, copies))
+        )
+    short, long = (run.user_seconds / packets for run, packets in results)
+    sizes = " against ".join(
+        f"{packets:,} packets in {run.user_seconds:.2f} s and {run.peak_mib:.0f} MiB"
+        for run, packets in reversed(results)
     )
-    path.unlink()
+    return f"{long / short:.2f} times the time per packet ({sizes})"
+
+
+def wider(options: Options) -> str:
+    """Four times the packets of the other rows, so that each connection has some forty calls."""
+    path = options.folder / "connections"
+    each = max(1, 4 * options.packets // PACKETS_PER_CALL // MANY_CONNECTIONS)
+    calls = each * MANY_CONNECTIONS
+    results = []
+    for connections in (MANY_CONNECTIONS, FEW_CONNECTIONS):
+        write(path, at_once(small_io(calls // connections), connections))
+        results.append(min(analyse(path, "nfs", calls) for _ in range(options.repeats)))
+    many, few = (run.seconds / packets for run, packets in results)
+    sizes = " against ".join(f"{packets:,} packets in {run}" for run, packets in results)
+    return f"{many / few:.2f} times the time per packet ({sizes})"
+
+
+ROWS: dict[str, Callable[[Options], str]] = {
+    "small-io": partial(beside_tshark, "load-small-io", "nfs", "rpc,srt,100003,4", False),
+    "small-io-pcapng": partial(beside_tshark, "load-small-io", "nfs", "rpc,srt,100003,4", True),
+    "bulk": partial(beside_tshark, "load-bulk", "nfs", "rpc,srt,100003,3", False),
+    "iwarp": partial(beside_tshark, "nfs3-iwarp", "nfs", "rpc,srt,100003,3", False),
+    "length": longer,
+    "connections": wider,
+}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(ROWS)}")
     parser.add_argument("--packets", type=int, default=1_000_000)
-    parser.add_argument("--repeats", type=int, default=3, help="the fastest of each counts")
+    parser.add_argument("--repeats", type=int, default=2, help="the fastest of each counts")
     options = parser.parse_args()
-    for command in ([sys.executable, "-P", "-m", "rdmatop"], ["tshark"]):
-        print(run([*command, "--version"]).output.decode().splitlines()[0])
-    with tempfile.TemporaryDirectory() as folder:
-        for name in LOADS:
-            compare(name, options.packets, options.repeats, Path(folder))
+    if unknown := set(options.rows) - set(ROWS):
+        parser.error(f"no such row: {', '.join(sorted(unknown))}")
+    for command in (RDMATOP, ["tshark"]):
+        version = LAUNCHER.submit(subprocess.run, [*command, "--version"], capture_output=True)
+        print(version.result().stdout.decode().splitlines()[0])
+    for row in options.rows or ROWS:
+        with tempfile.TemporaryDirectory() as folder:
+            result = ROWS[row](Options(options.packets, options.repeats, Path(folder)))
+        print(f"{row}: {result}", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,82 @@
+"""Large captures for the benchmarks, made by copying a small one between many pairs of hosts."""
+
+import struct
+import sys
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+# Last on the path, so that an installed, compiled rdmatop is timed rather than the source tree.
+sys.path.append(str(Path(__file__).parent.parent))
+
+from fixtures import capture, dialogue, rpc
+
+HOSTS = (bytes([192, 0, 2, 1]), bytes([192, 0, 2, 2]))
+HEADER_BYTES = 400  # addresses are also in ARP and in the CM's private data
+SECOND = 1_000_000_000
+PACKET_GAP_NS = 1000
+IO_BYTES = 4096
+
+
+def between_own_hosts(data: bytes, copy: int) -> bytes:
+    """Nobody checks the checksums."""
+    client, server = (bytes([10, copy >> 8, copy & 0xFF, host]) for host in (1, 2))
+    head = data[:HEADER_BYTES].replace(HOSTS[0], client).replace(HOSTS[1], server)
+    return head + data[HEADER_BYTES:]
+
+
+def copies_for(name: str, packets: int) -> int:
+    return -(-packets // len(capture.lab(name)))
+
+
+def in_turn(name: str, copies: int, pcapng: bool = False) -> Iterator[bytes]:
+    """A capture file in pieces, in which copies of a lab capture follow each other in time."""
+    frames = capture.lab(name)
+    span_ns = frames[-1].time_ns - frames[0].time_ns + 2 * SECOND
+    for copy in range(copies):
+        moved = [
+            capture.Frame(time_ns + copy * span_ns, between_own_hosts(data, copy), length)
+            for time_ns, data, length, _ in frames
+        ]
+        if pcapng:
+            yield capture.pcapng(moved)
+        else:
+            yield capture.pcap(moved)[len(capture.pcap([])) if copy else 0 :]
+
+
+def multiply(name: str, packets: int, path: Path, pcapng: bool = False) -> int:
+    """Writes at least this many packets, and returns how many copies that took."""
+    copies = copies_for(name, packets)
+    with path.open("wb") as file:
+        file.writelines(in_turn(name, copies, pcapng))
+    return copies
+
+
+def small_io(calls: int) -> list[bytes]:
+    """One connection, with 4 KiB WRITEs and READs by turns."""
+    link, data = dialogue.Roce().connect(dialogue.nfs_private_data()), bytes(IO_BYTES)
+    for xid in range(1, calls + 1):
+        key, address = 0x1000 + xid, 0xFFFF_8880_0000_0000 + xid * IO_BYTES
+        segment = (key, IO_BYTES, address)
+        if xid % 2:
+            call = rpc.write_call(xid, IO_BYTES)
+            link.send(dialogue.CLIENT, rpc.header(xid, reads=[(len(call), *segment)]) + call)
+            link.read(dialogue.SERVER, key, address, data)
+            reply = rpc.header(xid) + rpc.write_reply(xid, IO_BYTES)
+        else:
+            header = rpc.header(xid, writes=[[segment]])
+            link.send(dialogue.CLIENT, header + rpc.read_call(xid, IO_BYTES))
+            link.write(dialogue.SERVER, key, address, data)
+            reply = header + rpc.read_reply(xid, IO_BYTES)
+        link.send(dialogue.SERVER, reply, invalidate=key)
+    return [frame.data for frame in link.frames]
+
+
+def at_once(frames: Sequence[bytes], copies: int) -> Iterator[bytes]:
+    """A pcap in pieces. The copies take turns packet by packet, which is the worst for caches."""
+    yield capture.pcap([])
+    time_ns = dialogue.START_NS
+    for data in frames:
+        for copy in range(copies):
+            time_ns += PACKET_GAP_NS
+            header = struct.pack("<4I", *divmod(time_ns, SECOND), len(data), len(data))
+            yield header + between_own_hosts(data, copy)
