@@ -28,6 +28,10 @@ def copies_for(name: str, packets: int) -> int:
     return -(-packets // len(capture.lab(name)))
 
 
+def true_calls(name: str, protocol: str) -> int:
+    return sum(call["program"] == protocol for call in capture.truth(name)["calls"])
+
+
 def in_turn(name: str, copies: int, pcapng: bool = False) -> Iterator[bytes]:
     """A capture file in pieces, in which copies of a lab capture follow each other in time."""
     frames = capture.lab(name)

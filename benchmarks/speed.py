@@ -16,7 +16,7 @@ from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-from captures import at_once, capture, copies_for, in_turn, multiply, small_io
+from captures import at_once, copies_for, in_turn, multiply, small_io, true_calls
 
 __all__ = ["multiply"]
 
@@ -72,10 +72,6 @@ def analyse(path: Path, protocol: str, calls: int, piped: Iterable[bytes] = ()) 
 def write(path: Path, pieces: Iterable[bytes]) -> None:
     with path.open("wb") as file:
         file.writelines(pieces)
-
-
-def true_calls(name: str, protocol: str) -> int:
-    return sum(call["program"] == protocol for call in capture.truth(name)["calls"])
 
 
 def beside_tshark(name: str, protocol: str, tap: str, pcapng: bool, options: Options) -> str:
