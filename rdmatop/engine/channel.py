@@ -13,6 +13,8 @@ from rdmatop.model.state import State
 MAX_BACKLOG: Final = 64
 # After this many Sends that fit nothing, one that does is chance, or somebody's file data.
 FOREIGN_SENDS: Final = 16
+# Nor will Sends that are too plain to tell convince later, if this many have not.
+DOUBTFUL_SENDS: Final = 256
 
 
 class Channel(State):
@@ -22,6 +24,7 @@ class Channel(State):
         self.session: Session | None = None
         self._backlog: list[Message] = []
         self._foreign = 0
+        self._doubtful = 0
 
     def handshake_seen(self) -> None:
         for protocol in PROTOCOLS:
@@ -89,7 +92,8 @@ class Channel(State):
             if fit == YES or protocol.convinced(self.connection, self._sends()):
                 self._open(protocol)
                 return
-        if foreign:
+        self._doubtful += 1
+        if foreign or self._doubtful > DOUBTFUL_SENDS:
             self._foreign += 1
             if self._foreign >= FOREIGN_SENDS:
                 self._backlog = []

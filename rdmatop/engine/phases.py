@@ -7,7 +7,8 @@ from rdmatop.model.connection import Connection
 def measure(call: Call, connection: Connection) -> None:
     start, end = call.start_ns, call.start_ns + call.latency_ns()
     episodes = connection.episodes
-    if call.sends == 1 and (not episodes or episodes[-1].end_ns <= start):
+    plain = call.sends == 1 and call.spans is None
+    if plain and (not episodes or episodes[-1].end_ns <= start):
         call.recovery_ns = 0
         call.transfer_ns = _transfer(call, start, end)
         return
@@ -16,7 +17,7 @@ def measure(call: Call, connection: Connection) -> None:
         if episode.end_ns <= start:
             break
         recovering.append((episode.start_ns, episode.end_ns))
-    moving = [(step.start_ns, step.end_ns) for step in call.steps]
+    moving = [(step.start_ns, step.end_ns) for step in call.steps] + (call.spans or [])
     call.recovery_ns = covered(recovering, start, end)
     call.transfer_ns = covered(recovering + moving, start, end) - call.recovery_ns
 

@@ -4,7 +4,13 @@ from typing import Final
 
 from rdmatop.engine.fabric.ipoib import ConnectedMode
 from rdmatop.engine.fabric.sdp import SocketsDirect
+from rdmatop.engine.nvme.recognition import NvmeOverFabrics
 from rdmatop.engine.rpc.recognition import RpcOverRdma
 from rdmatop.engine.session import UpperProtocol
 
-PROTOCOLS: Final[list[UpperProtocol]] = [RpcOverRdma(), ConnectedMode(), SocketsDirect()]
+PROTOCOLS: Final[list[UpperProtocol]] = [
+    RpcOverRdma(),
+    ConnectedMode(),
+    SocketsDirect(),
+    NvmeOverFabrics(),
+]

@@ -60,5 +60,9 @@ class UpperProtocol:
         """For pairing QPs: the ID that the reply will echo (or -1), and the keys advertised."""
         raise NotImplementedError
 
+    def ids_repeat(self) -> bool:
+        """Whether connections between the same hosts use the same IDs at the same time."""
+        return False
+
     def open(self, ledger: Ledger, connection: Connection) -> Session:
         raise NotImplementedError

@@ -120,6 +120,8 @@ def occurrences(facts: Facts) -> Iterator[Occurrence[Any]]:
 
 
 def _is_slow(call: Call, facts: Facts) -> bool:
+    if call.waits or call.interim:
+        return False
     if call.state != ANSWERED or call.server_ns() < SLOW_BY_NATURE_NS.get(call.operation, SLOW_NS):
         return False
     # Across a break in the capture, the reply may be to a later sending of the call.

@@ -9,6 +9,8 @@ from rdmatop.model.message import READ, RECORD, SEND
 
 UNKNOWN = "outcome unknown"
 UNDELIVERED = "not acknowledged"
+DELIVERED = "delivered"
+PROMISED = "interim reply"
 
 
 @dataclass(frozen=True)
@@ -20,8 +22,8 @@ class Waiting:
 
 
 def unanswered(facts: Facts) -> list[Waiting]:
-    """The longest wait first."""
-    calls = [*facts.open_calls.values(), *facts.troubled]
+    """The longest wait first, without those that wait for an event."""
+    calls = [call for call in [*facts.open_calls.values(), *facts.troubled] if not call.waits]
     found = [how_far(call, facts) for call in calls if call.state in (PENDING, ABANDONED)]
     return sorted(filter(None, found), key=lambda waiting: -waiting.waited_ns)
 
@@ -31,6 +33,8 @@ def how_far(call: Call, facts: Facts) -> Waiting | None:
     if connection is None:
         return None
     until_ns = connection.last_ns if connection.over() else facts.now_ns()
+    if call.aborted_ns >= 0:
+        until_ns = call.aborted_ns
     stage = UNKNOWN if _may_be_missed(call, connection, facts) else _stage(call, connection)
     return Waiting(call, connection, max(0, until_ns - call.sent_ns), stage)
 
@@ -39,17 +43,21 @@ def _may_be_missed(call: Call, connection: Connection, facts: Facts) -> bool:
     interrupted = bool(facts.pauses) and facts.pauses[-1].end_ns > call.sent_ns
     unseen = not connection.ends[1 - call.side].packets
     holed = connection.ends[1 - call.side].holes > call.holes_before
+    if call.aborted_ns >= 0:  # later holes cannot hide its reply
+        holed = call.outcome_unknown
     return interrupted or unseen or connection.encrypted or holed
 
 
 def _stage(call: Call, connection: Connection) -> str:
+    if call.interim:
+        return PROMISED
     steps = [step for step in call.steps if step.start_ns >= call.sent_ns]
     transfers = [step for step in steps if step.kind not in (SEND, RECORD)]
     if not transfers and not (steps and _delivered(call, connection, steps[0].acknowledged)):
         return UNDELIVERED
     offered = sum(chunk.offered for chunk in call.chunks if chunk.kind == "read")
     if not transfers:
-        return "Read chunk never requested" if offered else "delivered"
+        return "Read chunk never requested" if offered else DELIVERED
     reads = [step for step in transfers if step.kind == READ]
     moved = all(
         step.acknowledged or (step.ended and connection.fabric == "iwarp") for step in transfers

@@ -99,10 +99,14 @@ class Call:
         self.encrypted = False
         self.cut = False  # decoding stopped where the captured bytes did
         self.outcome_unknown = False  # the capture could have missed its reply
+        self.waits = False  # for an event, so its latency says nothing of the service
+        self.interim = False  # the responder has said that the reply will be late
+        self.aborted_ns = -1  # when the responder agreed not to answer it
         self.holes_before = 0  # in the responder's messages, when it was sent
         self.chunks: list[Chunk] = []
         self.steps: list[Message] = []
         self.problems: list[Problem] = []
+        self.spans: list[tuple[int, int]] | None = None  # of messages that took several Sends
         self.transfer_ns = 0
         self.recovery_ns = 0
         self.settled = False  # nothing more will change
@@ -117,3 +121,15 @@ class Call:
 
     def server_ns(self) -> int:
         return self.latency_ns() - self.transfer_ns - self.recovery_ns
+
+    def inline_data(self) -> list[tuple[Message, int, int]]:
+        """Each Send that holds user data, and where in its payload that starts and ends."""
+        return []
+
+    def refusal(self) -> str:
+        """What failed calls have in common if they are to be counted together."""
+        return self.status
+
+    def record(self) -> dict[str, object]:
+        """The JSON keys that its protocol adds."""
+        return {}

@@ -85,6 +85,18 @@ class Step(State):
         self.message: Message | None = None  # the one that a NAK refuses
 
 
+class Upper(State):
+    """What an upper protocol knows of one connection."""
+
+    def group(self) -> str:
+        """Its place among the connections that it works with."""
+        return ""
+
+    def record(self) -> dict[str, object]:
+        """For JSON, under the protocol's name."""
+        return {}
+
+
 class Connection(State):
     def __init__(self, fabric: str, transport: str, first: int, second: int) -> None:
         self.id = 0  # given when it is first listed
@@ -99,6 +111,7 @@ class Connection(State):
         self.encrypted = False
         self.over_ipoib = False
         self.sdp: list[SdpEnd] = []  # by side
+        self.upper: Upper | None = None
         self.service_id = -1
         self.mtu = 0  # as last seen, or else as agreed
         self.agreed_mtu = 0

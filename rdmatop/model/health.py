@@ -71,6 +71,7 @@ class Credits(State):
     """The client's window of calls."""
 
     def __init__(self) -> None:
+        self.name = "Credits"  # in the protocol's own words
         self.asked = -1
         self.granted = -1
         self.peak = 0

@@ -2,7 +2,7 @@
 
 from rdmatop.model.address import to_text
 from rdmatop.model.call import PENDING, Call
-from rdmatop.model.connection import Connection, Endpoint
+from rdmatop.model.connection import UNKNOWN, Connection, Endpoint
 
 FABRIC_NAMES = {
     "infiniband": "InfiniBand", "roce-v1": "RoCEv1", "roce-v2": "RoCEv2", "iwarp": "iWARP",
@@ -10,8 +10,10 @@ FABRIC_NAMES = {
 }  # fmt: skip
 PROTOCOL_NAMES = {
     "nfs": "NFS", "nfs-callback": "NFS callback", "nfsacl": "NFSACL", "mount": "MOUNT",
-    "portmap": "portmap", "rpc": "RPC", "ipoib": "IPoIB", "sdp": "SDP",
+    "portmap": "portmap", "rpc": "RPC", "ipoib": "IPoIB", "sdp": "SDP", "nvme": "NVMe",
+    "iscsi": "iSCSI", "smb2": "SMB2",
 }  # fmt: skip
+ID_NAMES = {"nvme": "command ID", "iscsi": "task tag", "smb2": "message ID"}
 
 
 def host(end: Endpoint) -> str:
@@ -33,6 +35,26 @@ def hosts(connection: Connection) -> str:
     return f"{host(connection.client())} → {host_and_port(connection.server())}"
 
 
+def label(connection: Connection, names: dict[int, str]) -> str:
+    """The user's name for its service. Without a handshake, either end may be the server."""
+    found = names.get(connection.server().port, "")
+    return found or (names.get(connection.client().port, "") if connection.inferred else "")
+
+
+def service(connection: Connection, names: dict[int, str]) -> str:
+    """What it carries, in a word. `?` marks a connection inferred without its handshake."""
+    name = connection.protocol
+    if connection.encrypted:
+        return "TLS" if connection.upper is None else f"{name} encrypted"
+    if name == UNKNOWN and (label(connection, names) or connection.over_ipoib):
+        return label(connection, names) or "tcp"
+    return name + ("?" if connection.guessed() and connection.transport != "UDP" else "")
+
+
+def group(connection: Connection) -> str:
+    return connection.upper.group() if connection.upper is not None else ""
+
+
 def protocol(call: Call) -> str:
     name = PROTOCOL_NAMES.get(call.protocol, call.protocol)
     if call.protocol != "nfs" or call.version < 0:
@@ -42,6 +64,10 @@ def protocol(call: Call) -> str:
 
 def identifier(call: Call) -> str:
     return f"{call.id:#010x}"
+
+
+def named_identifier(call: Call) -> str:
+    return f"{ID_NAMES.get(call.protocol, 'XID')} {identifier(call)}"
 
 
 def operation(call: Call) -> str:

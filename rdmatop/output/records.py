@@ -55,6 +55,8 @@ def call_record(call: Call) -> Record:
         "encrypted": call.encrypted,
         "outcome_unknown": call.outcome_unknown,
         "problems": [{"kind": p.kind, "text": p.text, "frame": p.frame} for p in call.problems],
+        "waits": call.waits,
+        **call.record(),
     }
 
 
@@ -84,7 +86,7 @@ def document(facts: Facts, findings: list[Finding], error: str) -> Record:
             "notices": [notice.text for notice in facts.notices],
             "error": error or None,
         },
-        "connections": [_connection_record(each) for each in facts.connections.values()],
+        "connections": [_connection_record(each, facts) for each in facts.connections.values()],
         "operations": [_operation_record(each) for each in facts.totals.each_operation()],
         "unanswered": [_unanswered_record(each) for each in unanswered(facts)[:MAX_UNANSWERED]],
         "neighbours": fabric.neighbour_records(facts),
@@ -97,13 +99,14 @@ def document(facts: Facts, findings: list[Finding], error: str) -> Record:
     }
 
 
-def _connection_record(connection: Connection) -> Record:
+def _connection_record(connection: Connection, facts: Facts) -> Record:
     client, server = connection.client(), connection.server()
     return {
         "id": connection.id,
         "fabric": connection.fabric,
         "transport": connection.transport,
         "protocol": connection.protocol,
+        "label": labels.label(connection, facts.labels) or None,
         "client": labels.host(client),
         "server": labels.host(server),
         "port": known(server.port),
@@ -137,6 +140,7 @@ def _connection_record(connection: Connection) -> Record:
         "credits": _credits_record(connection.credits),
         **_timings_record(connection.timings),
         **fabric.socket_record(connection),
+        **({connection.protocol: connection.upper.record()} if connection.upper else {}),
     }
 
 

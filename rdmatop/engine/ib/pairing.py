@@ -2,7 +2,8 @@
 
 A packet names only its destination QP. Two directions belong together when one echoes what the
 other sent: a PSN in a response, a call's ID in its reply, or an advertised key in an RDMA Read or
-Write. An echo that fits more than one direction proves nothing.
+Write. An echo that fits more than one direction proves nothing. Nor does one echo of a command ID,
+where every queue has the same ones.
 """
 
 from typing import Final
@@ -11,10 +12,11 @@ from rdmatop.engine.ib.link import Link
 from rdmatop.engine.recent import Recent
 from rdmatop.engine.registry import PROTOCOLS
 from rdmatop.engine.session import NO
+from rdmatop.engine.storage.memory import place_token
 from rdmatop.model.payload import Payload
 from rdmatop.model.state import State
 from rdmatop.wire import ib
-from rdmatop.wire.octets import be32
+from rdmatop.wire.octets import be32, be64
 from rdmatop.wire.packet import Packet
 
 MAX_TOKENS: Final = 32768
@@ -26,12 +28,15 @@ ANNOUNCED_PSNS: Final = 64
 # QPs that all start from zero run in step, so a low PSN may echo a request from before the
 # capture. Where there are calls, the next reply is better proof.
 LOW_PSN: Final = 256
+REPEATED_ID_ECHOES: Final = 4
+MAX_COUPLES: Final = 1024
 
 
 class Pairing(State):
     def __init__(self) -> None:
         # By kind, value, whether it is an echo, and the hosts that it went from and to.
         self._seen: Recent[tuple[int, int, bool, int, int], list[Link]] = Recent(MAX_TOKENS)
+        self._echoes: Recent[tuple[Link, Link], int] = Recent(MAX_COUPLES)
 
     def announce(self, link: Link, psn: int, source: int, destination: int) -> None:
         """Half a handshake gave the PSN at which one side starts."""
@@ -48,7 +53,10 @@ class Pairing(State):
         if mate is not None or not ib.PLACES[packet.opcode] & ib.FIRST or packet.at > packet.end:
             return mate
         if action == ib.WRITE or action == ib.READ_REQUEST:
-            return self._match(link, packet, KEY, be32(packet.data, packet.header + 20), True)
+            key = be32(packet.data, packet.header + 20)
+            place = place_token(key, be64(packet.data, packet.header + 12))
+            mate = self._match(link, packet, KEY, key, True)
+            return mate or self._match(link, packet, KEY, place, True)
         return self._match_send(link, packet) if action == ib.SEND else None
 
     def _match_send(self, link: Link, packet: Packet) -> Link | None:
@@ -61,10 +69,20 @@ class Pairing(State):
                 identifier, keys = protocol.tokens(payload)
                 for key in keys:
                     self._add((KEY, key, False, packet.source, packet.destination), link)
+                if identifier >= 0 and protocol.ids_repeat():
+                    return self._count_echo(link, packet, identifier)
                 if identifier >= 0:
                     link.identified = link.connection.inferred
                     return self._match(link, packet, IDENTIFIER, identifier, False)
         return None
+
+    def _count_echo(self, link: Link, packet: Packet, identifier: int) -> Link | None:
+        mate = self._match(link, packet, IDENTIFIER, identifier, False)
+        if mate is None:
+            return None
+        echoes = (self._echoes.get((link, mate)) or 0) + 1
+        self._echoes.put((link, mate), echoes)
+        return mate if echoes >= REPEATED_ID_ECHOES else None
 
     def _match(self, link: Link, packet: Packet, kind: int, value: int, echo: bool) -> Link | None:
         own = self._add((kind, value, echo, packet.source, packet.destination), link)

@@ -47,7 +47,7 @@ def call_tree(call: Call, facts: Facts) -> list[Node]:
         aside=duration(latency) if latency >= 0 else "",
         role="error" if call.problems else "warning" if call.failed else "heading",
     )
-    between = LAYERS[type(call)](call, top)
+    between = LAYERS[type(call)](call, top) if type(call) in LAYERS else []
     problems = [Node(f"! {p.text}", role="error", link=to_frame(p.frame)) for p in call.problems]
     notes = [Node(text, role="muted") for text in _caveats(call)]
     if call.state in (PENDING, ABANDONED) and (waiting := how_far(call, facts)):

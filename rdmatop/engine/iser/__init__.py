@@ -1,0 +1,1 @@
+"""iSCSI over RDMA (RFC 7145)."""

@@ -1,0 +1,1 @@
+"""SMB2 over SMB Direct (MS-SMBD)."""

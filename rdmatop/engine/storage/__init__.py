@@ -1,0 +1,1 @@
+"""What NVMe over Fabrics, iSER and SMB Direct have in common."""
