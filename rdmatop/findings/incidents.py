@@ -199,6 +199,7 @@ def _finding(group: Group[Any], resent: dict[Hosts, list[Call]]) -> Finding:
         severity=max((f.severity for f in [finding, *consequences]), key=SEVERITIES.index),
         count=max(finding.count, len(same)),
         start_ns=first.start_ns,
+        end_ns=max(each.end_ns for each in same),
         time_lost_ns=_covered(spans) + (finding.time_lost_ns or 0) or None,
         frames=finding.frames or tuple(sorted(frames[: 2 * MAX_FRAMES])),
         consequences=tuple(consequences),

@@ -27,11 +27,23 @@ class Finding:
     consequences: tuple["Finding", ...] = ()
     details: dict[str, object] = field(default_factory=dict)
     """Figures from the summary, for programs."""
+    end_ns: int | None = None
 
     @property
     def key(self) -> str:
         """Its identity, which stays the same while its figures grow."""
         return f"{self.code} {self.subject} {self.details.get('kind', '')}"
+
+    def family(self) -> list["Finding"]:
+        """Itself, and all that is folded under it."""
+        return [self, *(each for led_to in self.consequences for each in led_to.family())]
+
+    def evidence(self) -> list[int]:
+        return list(dict.fromkeys(frame for each in self.family() for frame in each.frames))
+
+    def reaches(self, time_ns: int) -> bool:
+        """Whether it went on until this time. One about the whole capture has no end."""
+        return any(each.end_ns is None or each.end_ns >= time_ns for each in self.family())
 
     def at_least(self, severity: Severity) -> bool:
         return SEVERITIES.index(self.severity) >= SEVERITIES.index(severity)

@@ -1,5 +1,6 @@
 """The JSON contract. Times are nanoseconds, sizes are bytes, and unknown is null."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 
 from rdmatop.engine.facts import Facts
@@ -12,7 +13,7 @@ from rdmatop.model.health import Credits
 from rdmatop.model.host import increases
 from rdmatop.model.latency import Latencies, Timings
 from rdmatop.model.message import ATOMIC, READ, SEND, WRITE
-from rdmatop.model.totals import OperationTotals
+from rdmatop.model.totals import OperationTotals, Totals
 from rdmatop.output import fabric
 from rdmatop.output.fabric import Record, known
 
@@ -71,7 +72,15 @@ def _chunk_record(chunk: Chunk) -> Record:
     }
 
 
-def document(facts: Facts, findings: list[Finding], error: str) -> Record:
+def document(
+    facts: Facts,
+    findings: list[Finding],
+    error: str,
+    shown: tuple[list[Connection], Totals, Callable[[Call], bool]] | None = None,
+) -> Record:
+    """`shown` narrows it to some connections, and to the totals and the test of some calls."""
+    connections, totals, shows = shown or (facts.connections.values(), facts.totals, bool)
+    waiting = [each for each in unanswered(facts) if shows(each.call)]
     return {
         "schema": SCHEMA,
         "capture": {
@@ -86,9 +95,9 @@ def document(facts: Facts, findings: list[Finding], error: str) -> Record:
             "notices": [notice.text for notice in facts.notices],
             "error": error or None,
         },
-        "connections": [_connection_record(each, facts) for each in facts.connections.values()],
-        "operations": [_operation_record(each) for each in facts.totals.each_operation()],
-        "unanswered": [_unanswered_record(each) for each in unanswered(facts)[:MAX_UNANSWERED]],
+        "connections": [_connection_record(each, facts) for each in connections],
+        "operations": [_operation_record(each) for each in totals.each_operation()],
+        "unanswered": [_unanswered_record(each) for each in waiting[:MAX_UNANSWERED]],
         "neighbours": fabric.neighbour_records(facts),
         "subnet_manager": fabric.manager_record(
             facts.fabric, _latency_record(facts.fabric.manager.latency)
