@@ -5,6 +5,7 @@ from typing import Final
 from mypy_extensions import i64
 
 from rdmatop.model.units import wire_text
+from rdmatop.wire.blocks import block_size
 from rdmatop.wire.little import le16, le32, u8
 
 PORTS: Final = (4420, 8009)
@@ -113,8 +114,6 @@ IO_NAMES: Final = {
     RESERVATION_RELEASE: "RESERVATION_RELEASE", 0x19: "COPY", 0x1D: "IO_MANAGEMENT_SEND",
     0x79: "ZONE_MANAGEMENT_SEND", 0x7A: "ZONE_MANAGEMENT_RECEIVE", ZONE_APPEND: "ZONE_APPEND",
 }  # fmt: skip
-SMALLEST_BLOCK: Final = 512
-MAX_METADATA_BYTES: Final = 128  # that a block may carry after its data
 
 
 def command_name(command: bytes, queue: i64) -> str:
@@ -157,17 +156,6 @@ def addresses_blocks(opcode: i64) -> bool:
         or opcode == VERIFY
         or opcode == WRITE_UNCORRECTABLE
     )
-
-
-def block_size(length: i64, blocks: i64) -> i64:
-    """Without any metadata; 0 if no format has that many blocks in that many bytes."""
-    if blocks <= 0 or length < blocks * SMALLEST_BLOCK or length % blocks:
-        return 0
-    each = length // blocks
-    size: i64 = SMALLEST_BLOCK
-    while size * 2 <= each:
-        size *= 2
-    return size if each - size <= MAX_METADATA_BYTES else 0
 
 
 def queue_kind(command: bytes) -> i64:

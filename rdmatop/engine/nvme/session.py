@@ -10,11 +10,12 @@ from rdmatop.engine.nvme.call import NvmeCall
 from rdmatop.engine.storage.command import Command, Pdu
 from rdmatop.engine.storage.disks import Disk, disks_of
 from rdmatop.engine.storage.memory import gather
-from rdmatop.engine.storage.session import CommandSession
+from rdmatop.engine.storage.session import CommandSession, head_of
 from rdmatop.model.connection import Connection
 from rdmatop.model.message import Message
 from rdmatop.model.payload import Payload
 from rdmatop.wire import nvme, nvme_status
+from rdmatop.wire.blocks import block_size
 from rdmatop.wire.little import le16, le32, le64, u8
 
 MAX_DESCRIPTORS: Final = 256  # MSDBD, the controller's limit, is one byte
@@ -41,7 +42,7 @@ class NvmeSession(CommandSession):
         return NvmeCall(pdu.id, pdu.message)
 
     def send_begun(self, message: Message) -> None:
-        head = _head(message)
+        head = head_of(message, nvme.COMMAND_BYTES)
         if (
             len(head) == nvme.COMMAND_BYTES
             and u8(head, nvme.SGL + nvme.SGL_TYPE) == nvme.IN_CAPSULE
@@ -51,7 +52,7 @@ class NvmeSession(CommandSession):
     def send_ended(self, message: Message) -> None:
         if message.serial >= 0 or not message.length:
             return
-        head = _head(message)
+        head = head_of(message, nvme.COMMAND_BYTES)
         if message.length == nvme.COMPLETION_BYTES and len(head) >= nvme.STATUS:
             self.sent_by_client(message, False)
             self.respond(Pdu(le16(head, nvme.COMPLETED_ID), message, head))
@@ -174,9 +175,8 @@ class NvmeSession(CommandSession):
             call.data_bytes = call.inline_bytes
         if disk is not None:
             if call.moves_blocks and call.blocks > 0 and call.count >= 0:
-                disk.block_size = nvme.block_size(call.count, call.blocks)
-            if disk.block_size and call.lba >= 0:
-                call.offset = call.lba * disk.block_size
+                disk.block_size = block_size(call.count, call.blocks)
+            call.locate(disk.block_size)
 
     def _namespace(self, nsid: int) -> Disk:
         disk = self._disk
@@ -249,18 +249,13 @@ class NvmeSession(CommandSession):
         file, sink = call.file, self.ledger.sink
         if file is None or call.offset < 0 or call.blocks <= 0:
             return
-        size = call.blocks * self._namespace(call.unit).block_size
+        size = call.blocks * call.block_size
         if call.opcode == nvme.WRITE_ZEROES:
             sink.file_data(file, call.offset, size, None)
         elif size == call.count and (
             call.opcode == nvme.WRITE or (call.opcode == nvme.READ and call.code == 0)
         ):
             sink.file_data(file, call.offset, size, _data(call))
-
-
-def _head(message: Message) -> bytes:
-    payload = message.payload
-    return payload.read(0, nvme.COMMAND_BYTES) if payload is not None else b""
 
 
 def _offer(call: NvmeCall, command: bytes, descriptors: bytes, at: i64) -> None:

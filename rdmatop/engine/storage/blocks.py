@@ -14,8 +14,13 @@ class BlockCommand(Command):
         self.unit = -1  # the namespace or LUN
         self.lba = -1
         self.blocks = -1
+        self.block_size = 0
         self.moves_blocks = False  # its data is the device's, and not a description of it
         self.inline_bytes = 0  # of data in its own Sends
+
+    def locate(self, block_size: int) -> None:
+        if block_size and self.lba >= 0:
+            self.block_size, self.offset = block_size, self.lba * block_size
 
     def account(self, moved: int) -> None:
         """`moved` is what a good response says or implies was moved, or else -1."""

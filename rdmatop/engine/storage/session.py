@@ -12,7 +12,7 @@ from rdmatop.engine.storage.command import Command, Pdu
 from rdmatop.engine.storage.memory import Memory
 from rdmatop.engine.timers import REORDER_NS, elapsed
 from rdmatop.model.call import ABANDONED, ANSWERED, REPLY_ONLY
-from rdmatop.model.connection import Connection
+from rdmatop.model.connection import Connection, Step
 from rdmatop.model.message import SEND, Message
 from rdmatop.model.payload import Payload
 
@@ -48,6 +48,9 @@ class CommandSession(Session):
         """Whether this kind of response can answer that kind of request."""
         return True
 
+    def hurry(self, side: int) -> None:
+        """Take up any of this side's Sends that were being held back."""
+
     def transfer_begun(self, message: Message) -> None:
         if message.key < 0 or not message.length:
             return
@@ -78,6 +81,10 @@ class CommandSession(Session):
         """What a Send is shows which end sent it."""
         if self.connection.inferred:
             self.connection.client_side = message.side if client else 1 - message.side
+
+    def note(self, name: str, message: Message, detail: str) -> Step:
+        frame, time_ns = message.first_frame, message.start_ns
+        return self.connection.note(name, message.side, frame, time_ns, detail)
 
     def unreadable(self, message: Message) -> None:
         """Too little of it was captured to say which call it is, so it is as good as missing."""
@@ -172,7 +179,10 @@ class CommandSession(Session):
         self.ledger.finish(call, connection)
 
     def tick(self, now_ns: int) -> bool:
-        transfers, responses = self._early_transfers, self._early_responses
+        responses = self._early_responses
+        if responses and elapsed(responses[0].message.start_ns, now_ns, REORDER_NS):
+            self.hurry(1 - responses[0].message.side)
+        transfers = self._early_transfers
         while transfers and elapsed(transfers[0].start_ns, now_ns, REORDER_NS):
             self.memory.judge_stray(transfers.pop(0))
         while responses and elapsed(responses[0].message.start_ns, now_ns, REORDER_NS):
@@ -293,3 +303,8 @@ class CommandSession(Session):
             self.finish(call)
         else:
             self._answered.append(call)
+
+
+def head_of(message: Message, size: int) -> bytes:
+    payload = message.payload
+    return payload.read(0, size) if payload is not None else b""
