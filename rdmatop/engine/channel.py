@@ -6,7 +6,7 @@ from rdmatop.engine.ledger import Ledger
 from rdmatop.engine.registry import PROTOCOLS
 from rdmatop.engine.session import NO, YES, Session, UpperProtocol
 from rdmatop.model.connection import Connection
-from rdmatop.model.message import SEND, Message
+from rdmatop.model.message import READ, SEND, Message
 from rdmatop.model.payload import Payload
 from rdmatop.model.state import State
 
@@ -51,6 +51,7 @@ class Channel(State):
         message.ended = True
         session = self.session
         if session is None:
+            self._measure(message)
             if message.kind == SEND:
                 self._recognise(message)
         elif message.kind == SEND:
@@ -72,6 +73,14 @@ class Channel(State):
         self._backlog = []
         if self.session is not None:
             self.session.close()
+
+    def _measure(self, message: Message) -> None:
+        if message.kind == READ and message.key < 0 and not message.length:
+            return  # its request was cut, and no response was seen
+        traffic = self.connection.ends[message.side].measured()
+        traffic.sizes[message.kind].add(message.length)
+        if message.kind == READ and message.seen >= message.length > 0:
+            traffic.reads.add(max(0, message.end_ns - message.start_ns))
 
     def _remember(self, message: Message) -> None:
         self._backlog.append(message)
@@ -103,6 +112,8 @@ class Channel(State):
 
     def _open(self, protocol: UpperProtocol) -> None:
         session = self.session = protocol.open(self.ledger, self.connection)
+        for end in self.connection.ends:
+            end.traffic = None  # its calls say more
         backlog, self._backlog = self._backlog, []
         for message in backlog:
             if message.kind != SEND:

@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from rdmatop.model.health import Credits, Episode, Signals
+from rdmatop.model.health import Credits, Episode, Signals, Traffic
 from rdmatop.model.latency import Timings
 from rdmatop.model.message import Message
 from rdmatop.model.sdp import SdpEnd
@@ -56,6 +56,7 @@ class Endpoint(State):
         self.marked = Signals()  # ECN marks on its packets
         self.notified = Signals()  # CNPs sent to it
         self.retry_count = -1
+        self.traffic: Traffic | None = None
 
     def absorb(self, other: "Endpoint") -> None:
         self.packets += other.packets
@@ -66,6 +67,12 @@ class Endpoint(State):
         self.rnr_naks += other.rnr_naks
         self.cnps += other.cnps
         self.resends += other.resends
+        self.traffic = self.traffic or other.traffic
+
+    def measured(self) -> Traffic:
+        if self.traffic is None:
+            self.traffic = Traffic()
+        return self.traffic
 
     def host(self) -> int:
         return self.ip if self.ip >= 0 else self.address
@@ -162,6 +169,10 @@ class Connection(State):
         end.packets += 1
         end.bytes += size
         self.last_ns = end.last_ns = time_ns
+
+    def time_acknowledgement(self, side: int, latency_ns: int) -> None:
+        if self.protocol == UNKNOWN and latency_ns >= 0:
+            self.ends[side].measured().acknowledgements.add(latency_ns)
 
     def add_hole(self, side: int) -> None:
         self.holes += 1

@@ -2,6 +2,7 @@
 
 from typing import Final
 
+from rdmatop.model.latency import Latencies
 from rdmatop.model.state import State
 
 # Why a requester went back.
@@ -106,6 +107,15 @@ class Credits(State):
             self.stalls.append(full)
             if len(self.stalls) > MAX_STALLS:
                 del self.stalls[0]
+
+
+class Traffic(State):
+    """What the transport alone shows of one sender, whose protocol is not decoded."""
+
+    def __init__(self) -> None:
+        self.sizes = [Latencies(), Latencies(), Latencies()]  # in bytes, by kind of message
+        self.acknowledgements = Latencies()  # from a message's last packet
+        self.reads = Latencies()  # from the request to the last of the data
 
 
 class Burst(State):

@@ -7,7 +7,7 @@ from rdmatop.engine.facts import Facts
 from rdmatop.findings.unanswered import Waiting, unanswered
 from rdmatop.model import labels
 from rdmatop.model.call import Call, Chunk
-from rdmatop.model.connection import Connection
+from rdmatop.model.connection import Connection, Endpoint
 from rdmatop.model.finding import Finding
 from rdmatop.model.health import Credits
 from rdmatop.model.host import increases
@@ -147,9 +147,25 @@ def _connection_record(connection: Connection, facts: Facts) -> Record:
         "gaps": connection.gaps,
         "ecn_marks": client.marked.count + server.marked.count,
         "credits": _credits_record(connection.credits),
+        "client_traffic": _traffic_record(client),
+        "server_traffic": _traffic_record(server),
         **_timings_record(connection.timings),
         **fabric.socket_record(connection),
         **({connection.protocol: connection.upper.record()} if connection.upper else {}),
+    }
+
+
+def _traffic_record(end: Endpoint) -> Record | None:
+    traffic = end.traffic
+    if traffic is None:
+        return None
+    kinds = {"sends": SEND, "writes": WRITE, "reads": READ}
+    return {
+        **{name: end.messages[kind] for name, kind in kinds.items()},
+        "atomics": end.messages[ATOMIC],
+        "message_bytes": {name: _latency_record(traffic.sizes[n]) for name, n in kinds.items()},
+        "ack_latency_ns": _latency_record(traffic.acknowledgements),
+        "read_latency_ns": _latency_record(traffic.reads),
     }
 
 
