@@ -129,6 +129,9 @@ class Ledger(Timed):
             self._refused(call, connection)
         if call.state == ANSWERED:
             phases.measure(call, connection)
+        if call.waits:
+            pass  # how long an event took to come says nothing of the service
+        elif call.state == ANSWERED:
             latency_ns = call.latency_ns()
             if call.end_ns >= facts.since_ns:
                 facts.activity.add_call(call.end_ns, latency_ns)
@@ -178,7 +181,7 @@ class Ledger(Timed):
 
     def _refused(self, call: Call, connection: Connection) -> None:
         table = self.facts.refusals
-        key = (call.status, connection.client().host(), connection.server().host())
+        key = (call.refusal(), connection.client().host(), connection.server().host())
         refusals = table.get(key)
         if refusals is None:
             if len(table) >= MAX_KINDS:

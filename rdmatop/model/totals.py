@@ -56,9 +56,12 @@ class Totals(State):
             self.failed += 1
         if call.state == ANSWERED:
             self.answered += 1
-            totals.timings.add(latency_ns, call.transfer_ns, call.recovery_ns)
-            if latency_ns > self._slow_ns:
-                self._rank(call)
+            if call.waits:
+                latency_ns = 0
+            else:
+                totals.timings.add(latency_ns, call.transfer_ns, call.recovery_ns)
+                if latency_ns > self._slow_ns:
+                    self._rank(call)
         else:
             self.states[call.state] = self.states.get(call.state, 0) + 1
         if call.file is not None:

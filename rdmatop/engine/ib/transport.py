@@ -125,3 +125,4 @@ class IbTransport(State):
             self._datagrams.put(key, connection, packet)
         connection.count(side, packet.size, packet.time_ns)
         connection.ends[side].messages[SEND] += 1
+        connection.ends[side].measured().sizes[SEND].add(packet.wire_end - packet.at)

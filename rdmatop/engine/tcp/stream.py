@@ -14,6 +14,7 @@ from rdmatop.model.connection import (
     CLOSED,
     CONNECTING,
     ESTABLISHED,
+    IWARP,
     REFUSED,
     Connection,
 )
@@ -177,7 +178,11 @@ class Stream(Holdback):
         episode.end_ns = packet.time_ns
 
     def _acknowledge(self, peer: Direction, packet: Packet) -> None:
-        peer.processed_ack = max(peer.processed_ack, peer.unwrap(packet.acknowledged))
+        before = peer.processed_ack
+        peer.processed_ack = max(before, peer.unwrap(packet.acknowledged))
+        latest = before < peer.processed_ack == peer.next and peer.progress_ns > 0
+        if latest and self.connection.fabric == IWARP and not peer.finished:
+            self.connection.time_acknowledgement(1 - packet.side, packet.time_ns - peer.progress_ns)
         if peer.episode is not None and peer.processed_ack > peer.episode.psn:
             peer.episode.acknowledged = True
 
