@@ -4,7 +4,17 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from rdmatop.engine.facts import Facts
-from rdmatop.findings import calls, capture, connection, ethernet, fabric, loss, refusals, rpc
+from rdmatop.findings import (
+    calls,
+    capture,
+    connection,
+    ethernet,
+    fabric,
+    loss,
+    refusals,
+    rpc,
+    service,
+)
 from rdmatop.findings.incidents import Occurrence, fold, in_order
 from rdmatop.model.finding import Finding
 
@@ -14,6 +24,7 @@ FAMILIES: list[Callable[[Facts], Iterable[Occurrence[Any]]]] = [
     connection.occurrences,
     rpc.occurrences,
     calls.occurrences,
+    service.occurrences,
     ethernet.occurrences,
     fabric.occurrences,
 ]

@@ -4,13 +4,15 @@ from collections.abc import Iterator
 from typing import Any
 
 from rdmatop.engine.facts import Facts
+from rdmatop.findings.advice import for_service
 from rdmatop.findings.incidents import Group, Hosts, Occurrence, between, side_of, who
 from rdmatop.findings.reconnects import fallbacks, loops
 from rdmatop.model import labels
 from rdmatop.model.connection import CONNECTING, REFUSED, Connection, Step
 from rdmatop.model.finding import Finding
 from rdmatop.model.units import duration, listed, plural, times
-from rdmatop.wire import cm
+from rdmatop.wire import cm, nvme
+from rdmatop.wire.little import le16
 from rdmatop.wire.probe import PING
 
 NO_LISTENER = 8
@@ -19,12 +21,7 @@ REDIRECTS = (24, 25)
 BAD_MTU = 26
 CONSUMER = 28
 NFS_RDMA_PORT = 20049
-NVME_PORTS = (4420, 8009)
 SMB_DIRECT_PORT = 5445
-NVME_REJECTS = {
-    1: "bad private data length", 2: "bad record format", 3: "bad queue ID", 4: "bad HSQSIZE",
-    5: "bad HRQSIZE", 6: "no resources", 7: "bad IRD", 8: "bad ORD",
-}  # fmt: skip
 CARRIERS = {"roce-v2": "on UDP 4791", "roce-v1": "on RoCE v1 (EtherType 0x8915)"}
 # Their connects are judged with the rest of the fabric.
 FABRIC_PROTOCOLS = ("ipoib", "sdp")
@@ -51,7 +48,7 @@ def occurrences(facts: Facts) -> Iterator[Occurrence[Any]]:
 def _is_rdma(connection: Connection) -> bool:
     """An iWARP connect that TCP refuses never gets as far as saying that it is iWARP."""
     if connection.fabric == "tcp":
-        return connection.server().port == NFS_RDMA_PORT and not connection.calls
+        return connection.server().port in (NFS_RDMA_PORT, SMB_DIRECT_PORT) and not connection.calls
     return connection.transport not in ("UDP", "UD")
 
 
@@ -116,18 +113,22 @@ def _refused(group: Group[Attempt]) -> Finding:
         if connection.service_id >= 0
         else "the service asked for"
     )
+    if label := labels.label(connection, group.facts.labels):
+        service += f" ({label})"
     refuser = who(connection, step.side)
     check = "Read that host's kernel log, and compare the two ends' settings."
     log_text = "RDMA_CM_EVENT_REJECTED" + (f", status {step.code}" if step.code >= 0 else "")
     if step.code == NO_LISTENER or step.name == "RST":
         said = f"Nothing listens for RDMA on {service} of the {refuser}"
-        check = "On the server run rdma resource show cm_id; for NFS, cat /proc/fs/nfsd/portlist."
+        advice = for_service(connection)
+        more = f"; {advice.listener}" if advice else ""
+        check = f"On the server run rdma resource show cm_id{more}."
         log_text = "Connection refused"
     else:
         why = step.detail or "rejected"
-        if step.code == CONSUMER and port in NVME_PORTS and len(step.data) >= 4:
-            status = int.from_bytes(step.data[2:4], "little")
-            why += f"; NVMe status {status}, {NVME_REJECTS.get(status, 'unknown')}"
+        if (status := _nvme_status(connection, step)) > 0:
+            why += f"; NVMe status {status}, {nvme.REJECTS.get(status, 'unknown')}"
+            check = "Compare nvme connect's queue count and size with the target's limits and log."
         if step.code == BAD_MTU:
             why += f"; the client asked for {connection.agreed_mtu}"
             check = "Compare active_mtu in ibv_devinfo on the two hosts."
@@ -142,6 +143,19 @@ def _refused(group: Group[Attempt]) -> Finding:
         log_text=log_text,
         details={"reason": step.code if step.code >= 0 else None},
     )
+
+
+def _nvme_status(connection: Connection, step: Step) -> int:
+    """What an NVMe target adds to its refusal, on any port."""
+    asked = connection.client().private_data
+    sizes = le16(asked, nvme.PRIVATE_HRQSIZE) - le16(asked, nvme.PRIVATE_HSQSIZE)
+    if connection.server().port not in nvme.PORTS and not (
+        nvme.is_connect_request(asked) and sizes == 1
+    ):
+        return -1
+    if step.name == "MPA Reply":
+        return le16(connection.server().private_data, 2)
+    return le16(step.data, 2) if step.code == CONSUMER else -1
 
 
 def _unanswered(group: Group[Attempt]) -> Finding:

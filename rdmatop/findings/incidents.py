@@ -1,5 +1,6 @@
 """Folds consequences under their cause and merges repeats, so that one incident is one entry."""
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
@@ -17,6 +18,7 @@ Hosts = frozenset[int]
 
 # A consequence begins while its cause lasts, or this soon after.
 SLACK_NS = 1_000_000_000
+ENDS_WITH_PORT = re.compile(r"→ (?:\[.*\]|[^:]*):(\d+)$")
 
 AFTERMATH = {
     "reconnect-loop", "connect-unanswered", "connect-refused", "call-unanswered",
@@ -45,6 +47,7 @@ EXPLAINS: dict[str, set[str]] = {
     "packet-loss": {"credits-exhausted"},
     "connect-refused": {"tcp-fallback"},
     "connect-unanswered": {"tcp-fallback", "address-unanswered"},
+    "service-error": {"reconnect-loop", "tcp-fallback"},
     "slow-server": {"credits-exhausted"},
     "call-unanswered": {"credits-exhausted", "reconnect-loop"},
 }  # fmt: skip
@@ -193,9 +196,10 @@ def _finding(group: Group[Any], resent: dict[Hosts, list[Call]]) -> Finding:
     if not first.minor and "reconnect-loop" in EXPLAINS.get(first.code, ()):
         spans += [(call.start_ns, call.sent_ns) for call in group.victims()]
     frames = list(dict.fromkeys(frame for each in same for frame in each.frames if frame))
+    label = _label(first.subject, group.facts)
     return replace(
         finding,
-        subject=first.subject,
+        subject=f"{first.subject} ({label})" if label else first.subject,
         severity=max((f.severity for f in [finding, *consequences]), key=SEVERITIES.index),
         count=max(finding.count, len(same)),
         start_ns=first.start_ns,
@@ -205,6 +209,12 @@ def _finding(group: Group[Any], resent: dict[Hosts, list[Call]]) -> Finding:
         consequences=tuple(consequences),
         details=finding.details | ({"kind": first.kind} if first.kind else {}),
     )
+
+
+def _label(subject: str, facts: Facts) -> str:
+    """The user's name for the port that a subject ends with."""
+    found = ENDS_WITH_PORT.search(subject)
+    return facts.labels.get(int(found[1]), "") if found else ""
 
 
 def _covered(spans: list[tuple[int, int]]) -> int:

@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from itertools import pairwise
 from typing import Any
 
+from rdmatop.engine.nvme.controllers import Queue
+from rdmatop.findings.advice import for_service
 from rdmatop.findings.incidents import Group, Occurrence, between
 from rdmatop.model import labels
 from rdmatop.model.connection import CONNECTING, FAILED, REFUSED, Connection
@@ -15,7 +17,13 @@ LOOP_CONNECTIONS = 3
 LOOP_PAUSE_NS = 300 * SECOND
 FALLBACK_NS = 300 * SECOND
 FALLBACK_BYTES = 64 * 1024
-FALLBACK_PORTS = (445, 2049, 3260, 4420)
+# By TCP port: where the client shows which transport it uses.
+FALLBACK_PORTS = {
+    445: "Get-SmbMultichannelConnection, or /proc/fs/cifs/DebugData",
+    2049: "proto= in /proc/mounts",
+    3260: "the transport in iscsiadm -m session",
+    4420: "the transport in nvme list-subsys",
+}
 
 
 def _broke(connection: Connection) -> bool:
@@ -56,15 +64,21 @@ def _ended_ns(connection: Connection) -> int:
 
 def _succeeds(new: Connection, old: Connection) -> bool:
     ports = {new.server().port, old.server().port} - {-1}
-    return len(ports) <= 1 and 0 <= new.start_ns - _ended_ns(old) < LOOP_PAUSE_NS
+    queues = {each.upper.id for each in (new, old) if isinstance(each.upper, Queue)} - {-1}
+    return (
+        len(ports) <= 1 and len(queues) <= 1 and 0 <= new.start_ns - _ended_ns(old) < LOOP_PAUSE_NS
+    )
 
 
 def _loop(group: Group[list[Connection]]) -> Finding:
     first = group.items[0][0]
-    reconnects = sum(len(chain) - 1 for chain in group.items)
+    advice, together = for_service(first), isinstance(first.upper, Queue)
+    # A controller's queues all reconnect at once, and that is one reconnect.
+    chains = [max(group.items, key=len)] if together else group.items
+    reconnects = sum(len(chain) - 1 for chain in chains)
     ender = next((s for s in first.steps if s.time_ns >= _ended_ns(first)), None)
     how = f"; the {first.role(ender.side)} ended the first with {ender.name}" if ender else ""
-    down_ns = sum(b.start_ns - _ended_ns(a) for chain in group.items for a, b in pairwise(chain))
+    down_ns = sum(b.start_ns - _ended_ns(a) for chain in chains for a, b in pairwise(chain))
     call = max(group.resent, key=lambda each: each.sends, default=None)
     carried = ""
     if call is not None and call.sends >= LOOP_CONNECTIONS:
@@ -80,7 +94,7 @@ def _loop(group: Group[list[Connection]]) -> Finding:
         None,
         "Open the first of these connections, and see what came just before its end.",
         "likely",
-        "connect count rising on the xprt line of /proc/self/mountstats",
+        advice.reconnecting if advice else None,
         reconnects,
     )
 
@@ -130,6 +144,6 @@ def _fallback(group: Group[Connection]) -> Finding:
         f"After RDMA failed between these hosts, {moved} of storage traffic went over TCP port"
         f" {group.items[0].server().port} instead.",
         "client",
-        "Look at proto= in /proc/mounts, or the transport in nvme list-subsys, on the client.",
+        f"On the client, look at {FALLBACK_PORTS[group.items[0].server().port]}.",
         "likely",
     )

@@ -1,8 +1,10 @@
-"""Calls that broke the rules of RPC-over-RDMA or RPC, or that those layers refused."""
+"""Calls that broke their protocol's rules, or that RPC or RPC-over-RDMA refused."""
 
 from collections.abc import Iterator
 
 from rdmatop.engine.facts import Facts, ProblemTotals
+from rdmatop.engine.rpc.call import RpcCall
+from rdmatop.findings.advice import for_calls
 from rdmatop.findings.incidents import Group, Occurrence, between, side_of, who
 from rdmatop.model import labels
 from rdmatop.model.call import Call, Problem
@@ -16,7 +18,7 @@ VIOLATION_CHECKS = {
     "inline-size": "Compare rdma_max_inline_write and _read with the server's max_req_size.",
     "stale-key": "Look for a timeout or a signal on the caller just before, in its kernel log.",
 }
-VIOLATION_CHECK = "Send these frames to the maintainers of the {side}'s NFS/RDMA stack."
+VIOLATION_CHECK = "Send these frames to the maintainers of the {side}'s {stack} stack."
 
 # What Linux's client logs, and what to check, by the reply's status.
 REJECTIONS = {
@@ -67,7 +69,7 @@ def occurrences(facts: Facts) -> Iterator[Occurrence[Case]]:
 def _describe(group: Group[Case]) -> Finding:
     problem, connection, call, totals = group.items[0]
     family, _, status = problem.kind.partition(" ")
-    what = f"{call.operation or 'call'} (XID {labels.identifier(call)})" if call else "message"
+    what = f"{call.operation or 'call'} ({labels.named_identifier(call)})" if call else "message"
     # Only the first few are kept, and the rest are taken to belong with the last of those.
     beyond = totals.count - len(totals.first) if group.items[-1][0] is totals.first[-1][0] else 0
     count = len(group.items) + beyond
@@ -89,11 +91,10 @@ def _describe(group: Group[Case]) -> Finding:
         said = f"answered {what} with RDMA_ERROR {problem.text}{again}"
     else:
         severity = "warning"
-        check = VIOLATION_CHECKS.get(
-            family, VIOLATION_CHECK.format(side=connection.role(problem.side))
-        )
+        culprit, stack = connection.role(problem.side), for_calls(connection).stack
+        check = VIOLATION_CHECKS.get(family, VIOLATION_CHECK.format(side=culprit, stack=stack))
         said = f"broke the protocol in {what}{again}: {problem.text}"
-    if same_call and group.led_to("reconnect-loop"):
+    if same_call and isinstance(call, RpcCall) and group.led_to("reconnect-loop"):
         said += "; that XID caused each reconnect"
     return Finding(
         group.occurrences[0].code,

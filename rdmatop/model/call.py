@@ -126,6 +126,10 @@ class Call:
         """Each Send that holds user data, and where in its payload that starts and ends."""
         return []
 
+    def role_of(self, send: Message) -> str:
+        """What one of its Sends is for, if it is not the start of the call or of the reply."""
+        return ""
+
     def refusal(self) -> str:
         """What failed calls have in common if they are to be counted together."""
         return self.status

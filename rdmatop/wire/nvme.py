@@ -192,6 +192,11 @@ def is_connect_request(private: bytes) -> bool:
     return sizes and le16(private, 0) == 0 and not any(private[PRIVATE_CNTLID + 2 : PRIVATE_BYTES])
 
 
+def product(identity: bytes) -> tuple[str, str, str]:
+    """The serial number, model and firmware revision in the data of Identify Controller."""
+    return text(identity, 4, 20), text(identity, 24, 40), text(identity, 64, 8)
+
+
 def text(data: bytes, at: int, size: int) -> str:
     """A field that is padded with zeros or spaces. Empty if the capture lacks its end."""
     field, zero, _ = data[at : at + size].partition(b"\0")

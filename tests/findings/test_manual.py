@@ -9,6 +9,7 @@ import rdmatop.findings
 from rdmatop.engine import ethernet as pauses
 from rdmatop.engine import host
 from rdmatop.findings import calls, ethernet, loss, reconnects
+from rdmatop.findings.service.meanings import PERSISTENT_COUNT, PERSISTENT_NS
 from rdmatop.model.health import STALL_NS
 
 MANUAL = (Path(__file__).parents[2] / "docs/findings.md").read_text()
@@ -47,7 +48,7 @@ def time(ns):
         ("slow-server", f" {time(calls.SLOW_BY_NATURE_NS['COMMIT'])} for COMMIT"),
         ("slow-server", f" {time(calls.SLOW_BY_NATURE_NS['COPY'])} for COPY"),
         ("credits-exhausted", f"for {time(STALL_NS)}"),
-        ("service-error", f" {calls.PERSISTENT_COUNT} replies over {time(calls.PERSISTENT_NS)}"),
+        ("service-error", f" {PERSISTENT_COUNT} replies over {time(PERSISTENT_NS)}"),
         ("pause-storm", f"for {time(ethernet.STORM_NS)}, or for {time(pauses.KEPT_RUN_NS)}"),
         ("wrong-traffic-class", f"from {ethernet.MAJORITY} healthy"),
         ("congestion", f" {ethernet.SIGNALS} CNPs over {time(ethernet.BURST_NS)}"),

@@ -43,9 +43,11 @@ class IscsiCall(BlockCommand):
             return []
         return [(piece.message, piece.at, piece.at + piece.length) for piece in self.pieces]
 
+    def role_of(self, send: Message) -> str:
+        return "" if send is self.steps[0] or self.is_reply(send) else "data"
+
     def refusal(self) -> str:
-        kind = "I/O" if self.moves_blocks else ""
-        return f"iscsi {self.status} {self.sense_key} {self.sense_code} {kind}"
+        return f"{self.status} {self.sense()}{' to I/O' if self.moves_blocks else ''}"
 
     def record(self) -> dict[str, object]:
         sense: dict[str, object] | None = None

@@ -33,8 +33,9 @@ class NvmeCall(BlockCommand):
         return max(message.length, self.inline_at + self.inline_bytes)
 
     def refusal(self) -> str:
-        stage = "connect" if self.operation == "CONNECT" else "I/O" if self.queue == nvme.IO else ""
-        return f"nvme {self.status} {stage}"
+        # On these a status may mean more than on the rest.
+        special = self.operation == "CONNECT" or self.moves_blocks
+        return f"{self.status} {self.operation if special else ''}"
 
     def record(self) -> dict[str, object]:
         return {

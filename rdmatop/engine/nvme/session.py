@@ -242,8 +242,7 @@ class NvmeSession(CommandSession):
     def _describe_controller(self, data: bytes) -> None:
         controller = self.queue.controller
         if controller is not None and len(data) >= nvme.IDENTIFY_CNTLID:
-            controller.serial, controller.model = nvme.text(data, 4, 20), nvme.text(data, 24, 40)
-            controller.firmware = nvme.text(data, 64, 8)
+            controller.serial, controller.model, controller.firmware = nvme.product(data)
 
     def _emit(self, call: NvmeCall) -> None:
         file, sink = call.file, self.ledger.sink

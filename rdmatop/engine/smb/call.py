@@ -33,9 +33,16 @@ class SmbCall(Command):
     def inline_data(self) -> list[tuple[Message, int, int]]:
         return self.inline
 
+    def role_of(self, send: Message) -> str:
+        if send is self.steps[0] or self.is_reply(send):
+            return ""
+        if send.side == self.side:
+            return "CANCEL" if send.first_frame == self.cancel_frame else "fragment"
+        return "interim reply" if send.first_frame == self.interim_frame else "fragment"
+
     def refusal(self) -> str:
         setting_up = self.command <= smb2.TREE_CONNECT
-        return f"smb2 {self.status} {self.operation if setting_up else ''}"
+        return f"{self.status} {self.operation if setting_up else ''}"
 
     def record(self) -> dict[str, object]:
         return {

@@ -107,6 +107,8 @@ class DirectSession(CommandSession):
         if role:
             step = self.note("SMB Direct Negotiate Response", message, ntstatus.name(status))
             step.code, negotiation.response = status, step
+            if status > 0:
+                self.connection.problem_ns = message.start_ns
             self.senders[1 - message.side].credits = le16(head, smbdirect.RESPONSE_GRANTED)
         else:
             negotiation.request = self.note("SMB Direct Negotiate Request", message, "")

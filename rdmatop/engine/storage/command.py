@@ -45,6 +45,9 @@ class Command(Call):
                     return True
         return False
 
+    def is_reply(self, send: Message) -> bool:
+        return self.response is not None and self.response.message is send
+
     def transferred(self) -> int:
         total = 0
         for chunk in self.chunks:

@@ -5,16 +5,24 @@ from itertools import groupby
 from typing import Any
 
 from rdmatop.engine.facts import Facts
+from rdmatop.engine.iser.call import IscsiCall
+from rdmatop.engine.nvme.call import NvmeCall
 from rdmatop.engine.rpc.call import RpcCall
+from rdmatop.engine.smb.call import SmbCall
 from rdmatop.findings.unanswered import how_far
 from rdmatop.model import labels
 from rdmatop.model.call import ABANDONED, PENDING, REPLY_ONLY, Call
 from rdmatop.model.message import KIND_NAMES, READ, RECORD, SEND, Message
 from rdmatop.model.node import Node, to_frame
 from rdmatop.model.units import duration, size
-from rdmatop.views.detail import rpc
+from rdmatop.views.detail import iser, nvme, rpc, smb
 
-LAYERS: dict[type[Call], Callable[[Any, Node], list[Node]]] = {RpcCall: rpc.layers}
+LAYERS: dict[type[Call], Callable[[Any, Node], list[Node]]] = {
+    RpcCall: rpc.layers,
+    NvmeCall: nvme.layers,
+    IscsiCall: iser.layers,
+    SmbCall: smb.layers,
+}
 BAR = 8
 
 
@@ -47,7 +55,7 @@ def call_tree(call: Call, facts: Facts) -> list[Node]:
         aside=duration(latency) if latency >= 0 else "",
         role="error" if call.problems else "warning" if call.failed else "heading",
     )
-    between = LAYERS[type(call)](call, top) if type(call) in LAYERS else []
+    between = LAYERS[type(call)](call, top)
     problems = [Node(f"! {p.text}", role="error", link=to_frame(p.frame)) for p in call.problems]
     notes = [Node(text, role="muted") for text in _caveats(call)]
     if call.state in (PENDING, ABANDONED) and (waiting := how_far(call, facts)):
@@ -60,12 +68,16 @@ def _caveats(call: Call) -> list[str]:
     notes = []
     if call.state == REPLY_ONLY:
         notes.append("The call is not in the capture, only its reply.")
+    elif call.aborted_ns >= 0:
+        notes.append("Task management ended it, so it gets no reply.")
     elif call.outcome_unknown:
         notes.append("No reply was captured, but the capture could have missed one.")
     elif call.state == ABANDONED:
         notes.append("Its connection ended before any reply.")
     elif call.state == PENDING:
         notes.append("No reply so far.")
+    if call.waits:
+        notes.append("It waits for an event by design, and is left out of latency figures.")
     if call.sends > 1:
         notes.append(f"The call was sent {call.sends} times.")
     if call.missing_bytes:
@@ -79,7 +91,7 @@ def _transport(call: Call, facts: Facts) -> Node:
     text = labels.FABRIC_NAMES[call.fabric]
     connection = facts.connections.get(call.connection)
     steps = []
-    for _, group in groupby(call.steps, lambda m: id(m) if m.kind in (SEND, RECORD) else m.kind):
+    for _, group in groupby(call.steps, lambda message: _run_of(call, message)):
         run = list(group)
         step = _step(call, run)
         if len(run) > 1:
@@ -103,6 +115,14 @@ def _transport(call: Call, facts: Facts) -> Node:
     return Node(text, steps, _phase_bar(call), expanded=True)
 
 
+def _run_of(call: Call, message: Message) -> tuple[int, str]:
+    """Steps of one run share a line: transfers of one kind, and Sends that carry only more data."""
+    if message.kind not in (SEND, RECORD):
+        return message.kind, ""
+    role = call.role_of(message)
+    return (SEND, role) if role in ("data", "fragment") else (-id(message), "")
+
+
 def _phase_bar(call: Call) -> str:
     latency = call.latency_ns()
     if latency <= 0 or not call.settled:
@@ -119,9 +139,10 @@ def _step(call: Call, run: list[Message]) -> Node:
     # A call that was sent again may have changed sides with its connection.
     outgoing = first.side == (call.side if first.start_ns >= call.sent_ns else call.steps[0].side)
     if first.kind in (SEND, RECORD):
-        parts = ["call" if outgoing and call.state != REPLY_ONLY else "reply"]
-        if first.invalidates >= 0:
-            parts.append(f"invalidates {first.invalidates:#x}")
+        role = call.role_of(first) or ("call" if outgoing and call.state != REPLY_ONLY else "reply")
+        parts = [f"{role}, {len(run)} Sends" if len(run) > 1 else role]
+        if run[-1].invalidates >= 0:
+            parts.append(f"invalidates {run[-1].invalidates:#x}")
     else:
         parts = [size(sum(message.length for message in run))]
         if len(run) > 1:

@@ -5,13 +5,20 @@ from rdmatop.model.address import to_text
 from rdmatop.model.node import Node
 from rdmatop.model.units import size
 from rdmatop.views.detail import fabric, iwarp
+from rdmatop.views.detail.fields import Field, field_nodes
 from rdmatop.views.detail.headers import HEADERS, header_node, syndrome, tcp_flags, values
-from rdmatop.wire import cm, dcb, ib, ipoib, mad, probe, rpcrdma, sdp
+from rdmatop.wire import cm, dcb, ib, ipoib, mad, nvme, probe, rpcrdma, sdp
 from rdmatop.wire.ip import PROTOCOL_ICMPV6
 from rdmatop.wire.link import decode
 from rdmatop.wire.packet import ARP, BTH, CONTROL, FRAGMENT, ICMP, TCP, UDP, Packet
 
 ADDRESSED_LAYERS = {"IPv4", "IPv6", "LRH", "GRH"}
+NVME_REQUEST: list[Field] = [
+    ("queue ID", nvme.PRIVATE_QID, 2, "d"),
+    ("HRQSIZE", nvme.PRIVATE_HRQSIZE, 2, "d"),
+    ("HSQSIZE", nvme.PRIVATE_HSQSIZE, 2, "d"),
+    ("controller ID", nvme.PRIVATE_CNTLID, 2, "d"),
+]
 
 
 def decode_frame(frame: Frame) -> Packet:
@@ -153,11 +160,16 @@ def _cm_node(message: cm.CmMessage) -> Node:
         if value >= 0
     ]
     return Node(
-        _cm_title(message), fields + private_data_nodes(message.private_data), expanded=True
+        _cm_title(message),
+        fields + private_data_nodes(message.private_data, message.port),
+        expanded=True,
     )
 
 
-def private_data_nodes(data: bytes) -> list[Node]:
+def private_data_nodes(data: bytes, port: int = -1) -> list[Node]:
+    """`port` is the one that its sender connects to."""
+    if port in nvme.PORTS and nvme.is_connect_request(data):
+        return [Node("private data: NVMe", field_nodes(data, NVME_REQUEST), expanded=True)]
     send, receive = rpcrdma.inline_sizes(data)
     if send:
         return [

@@ -20,16 +20,19 @@ def timings_node(title: str, timings: Timings) -> Node:
 
 
 def credits_node(credits: Credits) -> Node:
-    granted = credits.granted if credits.granted >= 0 else "none yet"
-    text = f"Credits  {credits.asked} asked, {granted} granted, at most {credits.peak} in use"
+    granted = credits.granted if credits.granted >= 0 else "unknown"
+    asked = f"{credits.asked} asked, " if credits.asked >= 0 else ""
+    text = f"{credits.name}  {asked}{granted} granted, at most {credits.peak} in use"
     start_ns = credits.samples[0][0]
     seconds = (max(time_ns for time_ns, _, _ in credits.samples) - start_ns) // 10**9 + 1
     step = -(-seconds // SPARK_WIDTH)
     marks = [-1] * -(-seconds // step)
     for time_ns, outstanding, limit in credits.samples:
         slot = max(0, (time_ns - start_ns) // 10**9 // step)
-        level = (len(BLOCKS) - 1) * outstanding // max(limit, outstanding) if limit > 0 else 0
+        most = max(limit if limit > 0 else credits.peak, outstanding, 1)
+        level = (len(BLOCKS) - 1) * outstanding // most
         marks[slot] = max(marks[slot], level)
     line = "".join(BLOCKS[mark] if mark >= 0 else "·" for mark in marks)
-    legend = f"share in use, {step} s a mark; · is no new call"
+    whole = "in use" if credits.granted > 0 else "of the peak"
+    legend = f"share {whole}, {step} s a mark; · is no new call"
     return Node(text, [Node(line), Node(legend, role="muted")], expanded=True)
