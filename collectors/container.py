@@ -4,7 +4,7 @@ from typing import Final
 
 from mypy_extensions import i64
 
-from rdmatop.model.block import Block
+from rdmatop.model.block import Block, le32
 from rdmatop.model.events import Event
 
 # Far above any real frame (BIG TCP reaches 512 KiB), and small enough to refuse at once.
@@ -30,6 +30,6 @@ class Container:
         return first << 8 | second if self.big_endian else second << 8 | first
 
     def u32(self, data: bytes, at: i64) -> i64:
-        first = self.u16(data, at)
-        second = self.u16(data, at + 2)
-        return first << 16 | second if self.big_endian else second << 16 | first
+        if self.big_endian:
+            return self.u16(data, at) << 16 | self.u16(data, at + 2)
+        return le32(data, at)

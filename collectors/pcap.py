@@ -5,7 +5,7 @@ from typing import Final
 from mypy_extensions import i64
 
 from rdmatop.collectors.container import MAX_RECORD_BYTES, NS_PER_SECOND, Container
-from rdmatop.model.block import RECORD_HEADER, Block, Run, le32
+from rdmatop.model.block import RECORD_HEADER, Block, Run
 
 FILE_HEADER: Final = 24
 LINK_TYPE_AT: Final = 20
@@ -38,7 +38,7 @@ class Pcap(Container):
         count: i64 = 0
         common = not self.big_endian and self._header == RECORD_HEADER
         while at + self._header <= size:
-            captured = le32(data, at + 8) if common else self.u32(data, at + 8)
+            captured = self.u32(data, at + 8)
             if captured > MAX_RECORD_BYTES:
                 self.damage = f"a packet claims {captured} bytes, above the limit of 16 MiB"
                 break

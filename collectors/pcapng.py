@@ -6,7 +6,7 @@ from mypy_extensions import i64
 
 from rdmatop.collectors.container import MAX_RECORD_BYTES, NS_PER_SECOND, Container
 from rdmatop.collectors.recording import notes
-from rdmatop.model.block import Block
+from rdmatop.model.block import Block, Run, le32
 from rdmatop.model.events import Drops, Notice
 
 SECTION_HEADER: Final = 0x0A0D0D0A
@@ -19,6 +19,7 @@ BYTE_ORDER_MAGIC: Final = 0x1A2B3C4D
 
 IF_TSRESOL: Final = 9
 IF_TSOFFSET: Final = 14
+MICROSECONDS: Final = b"\x06"
 ISB_IFDROP: Final = 5
 ISB_OSDROP: Final = 7
 
@@ -39,6 +40,14 @@ class Interface:
         self.per_second = 1_000_000
         self.offset_ns = 0
         self.dropped = 0
+        self.unit_ns: i64 = 0  # of a plain clock: whole nanoseconds to a tick, and no offset
+        self.plain_ticks: i64 = 0  # how far such a clock needs no clamping, in its high word
+
+    def set_clock(self, per_second: int, offset_ns: int) -> None:
+        self.per_second, self.offset_ns = per_second, offset_ns
+        if NS_PER_SECOND % per_second == 0 and not offset_ns:
+            self.unit_ns = NS_PER_SECOND // per_second
+            self.plain_ticks = MAX_TIME_NS // self.unit_ns >> 32
 
     def time_ns(self, ticks: int) -> int:
         if NS_PER_SECOND % self.per_second == 0:
@@ -48,11 +57,28 @@ class Interface:
         return max(0, min(time_ns + self.offset_ns, MAX_TIME_NS))
 
 
+class PacketRun(Run):
+    """Little-endian Enhanced Packet Blocks of one interface, whose clock is plain."""
+
+    def __init__(self, data: bytes, at: i64, interface: Interface) -> None:
+        super().__init__(data, at, 0, interface.unit_ns, interface.link_type)
+        self.interface = interface
+        self.limit = at  # where the last block ends
+
+    def step(self) -> None:
+        data, at = self.data, self.next
+        self.time_ns = (le32(data, at + 12) << 32 | le32(data, at + 16)) * self.unit_ns
+        self.wire_length = le32(data, at + 24)
+        self.start = at + 8 + PACKET_FIELDS
+        self.end = self.start + le32(data, at + 20)
+        self.next = at + le32(data, at + 4)
+
+
 class Pcapng(Container):
     def __init__(self) -> None:
         super().__init__()
         self._interfaces: list[Interface] = []
-        self._last_time_ns = 0
+        self._last_time_ns: i64 = 0
         self._dropped = 0
         self._offset = 0
         self._drops_noted = False
@@ -86,21 +112,48 @@ class Pcapng(Container):
                     target = Block(data)
                     later.append(target)
                     self.events.append(target)
-            else:
+            elif kind != ENHANCED_PACKET or not self._extend_run(target, at, length):
                 self._read_block(target, kind, at + 8, at + length - 4)
             if self.damage:
                 break
             at += length
         if later:
-            self.events = [e for e in self.events if not isinstance(e, Block) or e.starts]
+            self.events = [e for e in self.events if not isinstance(e, Block) or e.count()]
             for each in later:
                 self._trim(each, block.path)
         self._offset += at
         return at
 
+    def _extend_run(self, block: Block, at: i64, length: i64) -> bool:
+        """Whether a packet is of the usual kind, which needs no index."""
+        data = block.data
+        room = length - FRAMING - PACKET_FIELDS
+        if self.big_endian or room < 0 or le32(data, at + 20) > room:
+            return False
+        number, high = le32(data, at + 8), le32(data, at + 12)
+        if number >= len(self._interfaces):
+            return False
+        interface = self._interfaces[number]
+        if high >= interface.plain_ticks:
+            return False
+        if block.run is None and not block.count():
+            block.run = PacketRun(data, at, interface)
+        run = block.run
+        if not isinstance(run, PacketRun) or run.limit != at or run.interface is not interface:
+            return False
+        run.count += 1
+        run.limit += length
+        self._last_time_ns = (high << 32 | le32(data, at + 16)) * run.unit_ns
+        return True
+
     def _trim(self, block: Block, path: str) -> None:
         """Give a block only its own part of the buffer, since a viewer may spool each block."""
-        if block.starts:
+        run = block.run
+        if isinstance(run, PacketRun):
+            block.data = run.data = block.data[run.first : run.limit]
+            block.path, block.offset = path, self._offset + run.first
+            run.first = 0
+        elif block.starts:
             base = block.starts[0]
             block.data = block.data[base : block.ends[-1]]
             block.starts = [start - base for start in block.starts]
@@ -176,11 +229,10 @@ class Pcapng(Container):
             return
         interface = Interface(self.u16(data, at), self.u32(data, at + 4))
         options = self._options(data, at + 8, end)
-        resolution = options.get(IF_TSRESOL)
-        if resolution:
-            base = 2 if resolution[0] & 0x80 else 10
-            interface.per_second = int(base ** (resolution[0] & 0x7F))
-        interface.offset_ns = self._number(options.get(IF_TSOFFSET, b"")) * NS_PER_SECOND
+        resolution = (options.get(IF_TSRESOL) or MICROSECONDS)[0]
+        base = 2 if resolution & 0x80 else 10
+        offset_ns = self._number(options.get(IF_TSOFFSET, b"")) * NS_PER_SECOND
+        interface.set_clock(int(base ** (resolution & 0x7F)), offset_ns)
         self._interfaces.append(interface)
 
     def _statistics(self, data: bytes, at: i64, end: i64) -> None:

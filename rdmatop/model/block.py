@@ -6,6 +6,8 @@ from mypy_extensions import i64
 
 BLOCK_BYTES: Final = 512 * 1024
 RECORD_HEADER: Final = 16  # in a pcap file
+# Masking an offset with this spares compiled code from allowing for a negative one.
+OFFSETS: Final = (1 << 31) - 1
 
 # What comparing the files of a merged capture showed about a frame.
 PLAIN: Final = 0
@@ -23,36 +25,36 @@ class Index:
 
 
 class Run:
-    """Little-endian pcap records, one after another. Each step describes the next frame."""
+    """Records that follow each other, here those of a little-endian pcap.
+
+    Each step describes the next frame.
+    """
 
     def __init__(self, data: bytes, at: i64, count: i64, unit_ns: i64, link_type: i64) -> None:
         self.data = data
         self.count = count
         self.unit_ns = unit_ns
         self.link_type = link_type
-        self.first = at
+        self.first = self.next = at
         self.start: i64 = at
         self.end: i64 = at
         self.wire_length: i64 = 0
         self.time_ns: i64 = 0
 
     def rewind(self) -> None:
-        self.end = self.first
+        self.next = self.first
 
     def step(self) -> None:
-        data, at = self.data, self.end
+        data, at = self.data, self.next
         self.time_ns = le32(data, at) * 1_000_000_000 + le32(data, at + 4) * self.unit_ns
         self.wire_length = le32(data, at + 12)
         self.start = at + RECORD_HEADER
-        self.end = self.start + le32(data, at + 8)
+        self.next = self.end = self.start + le32(data, at + 8)
 
 
 def le32(data: bytes, at: i64) -> i64:
-    first: i64 = data[at]
-    second: i64 = data[at + 1]
-    third: i64 = data[at + 2]
-    fourth: i64 = data[at + 3]
-    return fourth << 24 | third << 16 | second << 8 | first
+    at &= OFFSETS
+    return i64(data[at + 3]) << 24 | i64(data[at + 2]) << 16 | i64(data[at + 1]) << 8 | data[at]
 
 
 class Block:
@@ -124,7 +126,7 @@ class Block:
         self.index().link_types = values
 
     def add(self, start: int, end: int, wire_length: int, time_ns: int, link_type: int) -> None:
-        index = self._index
+        index = self.index()
         index.starts.append(start)
         index.ends.append(end)
         index.wire_lengths.append(wire_length)
