@@ -4,7 +4,6 @@ from typing import Final
 
 from mypy_extensions import i64, mypyc_attr
 
-from rdmatop.model.state import State
 from rdmatop.wire.fingerprint import fingerprint
 from rdmatop.wire.packet import Packet
 
@@ -14,7 +13,7 @@ WINDOW_NS: Final = 50_000_000
 WINDOW_WITHOUT_IDENT_NS: Final = 5_000_000
 
 
-@mypyc_attr(serializable=True, acyclic=True)
+@mypyc_attr(acyclic=True)
 class Slot:
     def __init__(self) -> None:
         self.fingerprint: i64 = -1
@@ -23,9 +22,18 @@ class Slot:
         self.earlier_ns: i64 = 0
 
 
-class Copies(State):
+class Copies:
     def __init__(self) -> None:
         self._slots = [Slot() for _ in range(SLOTS)]
+
+    def __getstate__(self) -> list[tuple[int, int, int, int]]:
+        """Tuples are pickled many times as fast as objects."""
+        return [(s.fingerprint, s.time_ns, s.earlier, s.earlier_ns) for s in self._slots]
+
+    def __setstate__(self, state: list[tuple[int, int, int, int]]) -> None:
+        self._slots = [Slot() for _ in state]
+        for index, slot in enumerate(self._slots):
+            slot.fingerprint, slot.time_ns, slot.earlier, slot.earlier_ns = state[index]
 
     def repeats(self, packet: Packet) -> bool:
         value = fingerprint(packet)

@@ -16,7 +16,7 @@ MAX_FRAMES: Final = 16  # kept as evidence
 MAX_KINDS: Final = 4096  # of traffic, of problem and of host pair
 
 
-class Tally(State):
+class Tally:
     """How often something happened, and the first frames that show it."""
 
     def __init__(self) -> None:
@@ -62,7 +62,7 @@ class Probes(State):
         self.replies = Tally()
 
 
-class Facts(State):
+class Facts:
     def __init__(self) -> None:
         self.packets = 0
         self.bytes = 0
@@ -116,4 +116,6 @@ class Facts(State):
         traffic[label] = traffic.get(label, 0) + 1
 
     def reach_limit(self, what: str, frame: int, time_ns: int) -> None:
-        self.limits.setdefault(what, Tally()).add(frame, time_ns)
+        if what not in self.limits:
+            self.limits[what] = Tally()
+        self.limits[what].add(frame, time_ns)

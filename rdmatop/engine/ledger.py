@@ -2,6 +2,8 @@
 
 from typing import Final
 
+from mypy_extensions import i64
+
 from rdmatop.engine import phases
 from rdmatop.engine.facts import MAX_FRAMES, MAX_KINDS, Facts, ProblemTotals, Refusals
 from rdmatop.engine.sink import Sink
@@ -10,6 +12,8 @@ from rdmatop.engine.trail import Trail
 from rdmatop.model.call import ANSWERED, REPLY_ONLY, Call, Problem
 from rdmatop.model.connection import Connection
 from rdmatop.model.message import READ, Message
+from rdmatop.model.payload import MAX_KEPT_BYTES, MAX_PARTS
+from rdmatop.wire.packet import Packet
 
 MAX_CONNECTIONS: Final = 100_000
 MAX_PROBLEMS: Final = 16  # on one call
@@ -83,17 +87,23 @@ class Ledger(Timed):
         if self.wants_detail:
             self.sink.link_call(message.first_frame, call.serial)
 
-    def link(self, frame: int, message: Message) -> None:
+    def link(self, frame: i64, message: Message) -> None:
         if message.serial >= 0:
             self.sink.link_call(frame, message.serial)
         elif frame != message.first_frame:
             self.sink.link_frame(frame, message.first_frame)
 
-    def extend(self, message: Message, frame: int, time_ns: int) -> None:
+    def extend(self, message: Message, frame: i64, time_ns: int) -> None:
         """Another packet of the message was seen."""
         message.last_frame, message.end_ns = frame, time_ns
         if self.wants_detail:
             self.link(frame, message)
+
+    def keep(self, message: Message, offset: int, packet: Packet, at: i64, end: i64) -> None:
+        """Add these bytes of the packet to the message's payload, if it has one."""
+        if not message.keep(offset, packet.data, at, end):
+            what = f"{MAX_KEPT_BYTES >> 20} MiB or {MAX_PARTS:,} pieces kept of one message"
+            self.facts.reach_limit(what, packet.frame, packet.time_ns)
 
     def report(self, problem: Problem, connection: Connection, call: Call | None) -> None:
         if call is not None:
@@ -140,7 +150,7 @@ class Ledger(Timed):
                 self._troubled(call)
         elif call.state != REPLY_ONLY and connection.ends[1 - call.side].packets:
             self._troubled(call)
-        facts.open_calls.pop(call.serial, None)
+        del facts.open_calls[call.serial]
         if call.reaches(facts.since_ns):
             facts.totals.add(call)
         for step in call.steps:

@@ -4,13 +4,15 @@ from typing import Final
 
 from mypy_extensions import i64, mypyc_attr
 
-from rdmatop.model.state import State
 from rdmatop.wire.packet import Packet
 
 SLOTS: Final = 4096
 
 
-@mypyc_attr(serializable=True, acyclic=True)
+Saved = tuple[int, list[tuple[int, int, int, int, int, bool]]]
+
+
+@mypyc_attr(acyclic=True)
 class Sent:
     def __init__(self) -> None:
         self.key: i64 = -1
@@ -21,12 +23,23 @@ class Sent:
         self.copied = False
 
 
-class Trail(State):
+class Trail:
     """One table for all connections. Newer packets overwrite older ones."""
 
     def __init__(self) -> None:
         self._slots = [Sent() for _ in range(SLOTS)]
         self._flows: i64 = 0
+
+    def __getstate__(self) -> Saved:
+        """Tuples are pickled many times as fast as objects."""
+        slots = [(s.key, s.frame, s.size, s.ident, s.time_ns, s.copied) for s in self._slots]
+        return self._flows, slots
+
+    def __setstate__(self, state: Saved) -> None:
+        self._flows, saved = state
+        self._slots = [Sent() for _ in saved]
+        for index, s in enumerate(self._slots):
+            s.key, s.frame, s.size, s.ident, s.time_ns, s.copied = saved[index]
 
     def new_flow(self) -> i64:
         """A number to add to the flow's PSNs, which spreads flows over the table."""

@@ -23,7 +23,7 @@ class Sighting:
         self.time_ns: int = packet.time_ns
         self.way = packet.source  # sightings that went the same way had the same flight time
         # Without an IP identification, a resend looks exactly like the original.
-        acknowledges = packet.kind == BTH and ib.ACTIONS[packet.opcode] == ib.ACKNOWLEDGE
+        acknowledges = packet.kind == BTH and packet.action == ib.ACKNOWLEDGE
         self.distinctive = packet.ident != 0 or packet.kind == TCP or acknowledges
         self.elsewhere: dict[int, int] = {}  # file: its time there
 
@@ -88,7 +88,7 @@ class EchoFinder:
     def read_head(self, file: int, blocks: Iterator[Block]) -> None:
         for packet in _packets(blocks, HEAD_PACKETS):
             self._directions.setdefault(file, set()).add((packet.source, packet.destination))
-            if packet.kind == BTH and ib.ACTIONS[packet.opcode] != ib.READ_RESPONSE:
+            if packet.kind == BTH and packet.action != ib.READ_RESPONSE:
                 self._heads.setdefault(_echo(packet, False), Sighting(file, packet))
 
     def one_way(self, file: int) -> bool:
@@ -97,11 +97,11 @@ class EchoFinder:
 
     def search(self, file: int, blocks: Iterator[Block], limit: int) -> None:
         for packet in _packets(blocks, limit):
-            if packet.kind == BTH and ib.ACTIONS[packet.opcode] != ib.READ_RESPONSE:
+            if packet.kind == BTH and packet.action != ib.READ_RESPONSE:
                 sighting = self._heads.get(_echo(packet, True))
                 if sighting is not None and sighting.file != file:
                     sighting.elsewhere.setdefault(file, packet.time_ns)
-                    sighting.way = int(ib.ACTIONS[packet.opcode] == ib.ACKNOWLEDGE)
+                    sighting.way = int(packet.action == ib.ACKNOWLEDGE)
 
     def skews(self) -> dict[tuple[int, int], tuple[int, int]]:
         """Only where an ACK precedes its request, or trails it by more than any round trip."""
@@ -121,7 +121,7 @@ class EchoFinder:
 
 
 def _echo(packet: Packet, opposite: bool) -> tuple[int, int, int, bool]:
-    acknowledges = ib.ACTIONS[packet.opcode] == ib.ACKNOWLEDGE
+    acknowledges = packet.action == ib.ACKNOWLEDGE
     if acknowledges:
         return packet.destination, packet.source, packet.psn, not opposite
     return packet.source, packet.destination, packet.psn, opposite

@@ -4,15 +4,13 @@ from typing import Final
 
 from mypy_extensions import i64, mypyc_attr
 
-from rdmatop.model.state import State
-
 MAX_INTERVALS: Final = 512
 FINEST_NS: Final = 1000
 SECOND_NS: Final = 1_000_000_000
 RECENT_SECONDS: Final = 300
 
 
-@mypyc_attr(serializable=True, acyclic=True)
+@mypyc_attr(acyclic=True)
 class Interval:
     def __init__(self) -> None:
         self.packets = 0
@@ -35,7 +33,7 @@ class Interval:
         self.slowest_ns = max(self.slowest_ns, other.slowest_ns)
 
 
-class Activity(State):
+class Activity:
     """Equal intervals from the first packet on. They double in width when there are too many."""
 
     def __init__(self) -> None:

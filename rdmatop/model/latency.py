@@ -1,18 +1,22 @@
 """Latency percentiles in bounded memory."""
 
 from collections import Counter
-from math import ceil
+from struct import unpack
 from typing import Final
 
-from rdmatop.model.state import State
+from mypy_extensions import i64, mypyc_attr
 
 EXACT_VALUES: Final = 1024
 STEPS: Final = 128  # to each doubling, so a rounded value is within 0.4%
 KEPT_BITS: Final = 8
 
 
-class Latencies(State):
-    """Exact up to EXACT_VALUES samples, and a logarithmic histogram from there on."""
+@mypyc_attr(acyclic=True)
+class Latencies:
+    """Exact up to EXACT_VALUES samples, and a logarithmic histogram from there on.
+
+    Every connection has four, so they keep their numbers in bytes: small, and quick to pickle.
+    """
 
     def __init__(self) -> None:
         self.count = 0
@@ -20,8 +24,9 @@ class Latencies(State):
         self.lowest = 0
         self.highest = 0
         self._zeros = 0  # as most phases of most calls are
-        self._samples: list[int] = []
-        self._buckets: list[int] = []
+        self._samples = bytearray()
+        self._buckets = bytearray()  # each one's count, modulo 256
+        self._carries: dict[int, int] = {}  # the rest of it, by bucket
 
     def add(self, ns: int) -> None:
         if not self.count or ns < self.lowest:
@@ -29,27 +34,29 @@ class Latencies(State):
         if ns > self.highest:
             self.highest = ns
         self.count += 1
-        self.total += ns
-        if not ns:
+        if ns <= 0:
             self._zeros += 1
-        elif self._buckets:
-            self._count(ns)
-        else:
-            self._samples.append(ns)
-            if len(self._samples) > EXACT_VALUES:
-                while self._samples:
-                    self._count(self._samples.pop())
+            return
+        self.total += ns
+        if self.count - self._zeros <= EXACT_VALUES:
+            self._samples += ns.to_bytes(8, "little")
+            return
+        if self.count - self._zeros == EXACT_VALUES + 1:
+            for sample in self._exact():
+                self._count(sample)
+            self._samples = bytearray()
+        self._count(ns)
 
     def percentile(self, percent: int) -> int | None:
         """By nearest rank."""
         if not self.count:
             return None
-        rank = ceil(self.count * percent / 100) - self._zeros
+        rank = -(-self.count * percent // 100) - self._zeros
         if rank <= 0:
             return 0
         if self._samples:
-            return sorted(self._samples)[rank - 1]
-        for index, count in enumerate(self._buckets if percent < 100 else []):
+            return sorted(self._exact())[rank - 1]
+        for index, count in self._filled() if percent < 100 else []:
             rank -= count
             if rank <= 0:
                 return self._middle(index)
@@ -57,10 +64,9 @@ class Latencies(State):
 
     def spread(self) -> list[tuple[int, int]]:
         """Each latency, exact or rounded, and how often it came. The shortest is first."""
-        counts = Counter(self._samples)
-        for index, count in enumerate(self._buckets):
-            if count:
-                counts[self._middle(index)] += count
+        counts = Counter(self._exact())
+        for index, count in self._filled():
+            counts[self._middle(index)] += count
         if self._zeros:
             counts[0] += self._zeros
         return sorted(counts.items())
@@ -70,15 +76,31 @@ class Latencies(State):
         middle = (index - shift * STEPS << shift) + (1 << shift >> 1)
         return max(self.lowest, min(middle, self.highest))
 
-    def _count(self, ns: int) -> None:
-        shift = max(0, ns.bit_length() - KEPT_BITS)
-        index = shift * STEPS + (ns >> shift)
+    def _exact(self) -> tuple[int, ...]:
+        return unpack(f"<{len(self._samples) // 8}q", self._samples)
+
+    def _filled(self) -> list[tuple[int, int]]:
+        """The buckets that are not empty, and their counts."""
+        filled = []
+        for index in range(len(self._buckets)):
+            count = self._buckets[index] + self._carries.get(index, 0)
+            if count:
+                filled.append((index, count))
+        return filled
+
+    def _count(self, ns: i64) -> None:
+        shift: i64 = max(0, int(ns).bit_length() - KEPT_BITS)
+        index: int = shift * STEPS + (ns >> shift)
         if index >= len(self._buckets):
-            self._buckets += [0] * (index + 1 - len(self._buckets))
-        self._buckets[index] += 1
+            self._buckets += bytes(index + STEPS - len(self._buckets))
+        count = self._buckets[index] + 1
+        self._buckets[index] = count & 0xFF
+        if count > 0xFF:
+            self._carries[index] = self._carries.get(index, 0) + count
 
 
-class Timings(State):
+@mypyc_attr(acyclic=True)
+class Timings:
     """The latencies of answered calls, and the three phases that they add up from."""
 
     def __init__(self) -> None:

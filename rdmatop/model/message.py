@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING, Final
 
-from mypy_extensions import mypyc_attr
+from mypy_extensions import i64, mypyc_attr
 
 from rdmatop.model.payload import Payload
 
@@ -16,15 +16,12 @@ ATOMIC: Final = 3
 RECORD: Final = 4  # an RPC record on TCP, or a datagram
 KIND_NAMES: Final = ("Send", "RDMA Write", "RDMA Read", "Atomic", "Record")
 
-# Inline thresholds stop at 256 KiB and NFS transfers at a few MiB.
-MAX_KEPT_BYTES: Final = 16 * 1024 * 1024
 
-
-@mypyc_attr(serializable=True, acyclic=True)
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Message:
     """A transport keeps it up to date from its first packet on."""
 
-    def __init__(self, kind: int, side: int, sequence: int, frame: int, time_ns: int) -> None:
+    def __init__(self, kind: i64, side: i64, sequence: i64, frame: i64, time_ns: int) -> None:
         self.kind = kind
         self.side = side  # who asked for it; a Read's data flows the other way
         self.sequence = sequence  # the first PSN, unwrapped, or a count; it orders one side
@@ -34,9 +31,9 @@ class Message:
         self.end_ns = time_ns
         self.length = 0
         self.seen = 0  # bytes in packets that the capture holds, even if snapped
-        self.key = -1  # the R_Key or STag
+        self.key: i64 = -1  # the R_Key or STag
         self.address = 0
-        self.invalidates = -1
+        self.invalidates: i64 = -1
         self.checked_length = -1  # when its bounds were last checked
         self.faulty = False  # it breaks a rule of the upper protocol
         self.ended = False
@@ -44,12 +41,23 @@ class Message:
         self.acknowledged = False  # by an InfiniBand ACK
         self.payload: Payload | None = None  # a session sets this to keep a transfer's bytes
         self.call: Call | None = None  # until the call is finished
-        self.serial = -1  # of the call
+        self.serial: i64 = -1  # of the call
         # For placing packets by PSN.
         self.next_psn = sequence
-        self.last_psn = -1
+        self.last_psn: i64 = -1
 
-    def keep(self, offset: int, data: bytes, at: int, end: int) -> None:
+    def __getnewargs__(self) -> tuple[int, int, int, int, int]:
+        return 0, 0, 0, 0, 0
+
+    def keep(self, offset: int, data: bytes, at: int, end: int) -> bool:
+        """Returns False if the bytes are wanted, but there is no room for them."""
         payload = self.payload
-        if payload is not None and offset < MAX_KEPT_BYTES:
-            payload.add(offset, data[at:end])
+        if payload is None:
+            return True
+        if payload.full():
+            return False
+        payload.add(offset, data[at:end])
+        return True
+
+
+BLANK: Final = Message(SEND, 0, 0, 0, 0)  # stands in for a message while its holder is unpickled

@@ -180,7 +180,7 @@ def decode_bth(packet: Packet, at: i64) -> bool:
         return False
     packet.enter("BTH", at)
     packet.kind = BTH
-    packet.opcode = opcode
+    packet.opcode, packet.action, packet.place = opcode, ACTIONS[opcode], PLACES[opcode]
     packet.qpn = be24(data, at + 5)
     packet.psn = be24(data, at + 9)
     packet.header = at

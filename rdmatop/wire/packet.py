@@ -4,8 +4,6 @@ from typing import Final
 
 from mypy_extensions import i64
 
-from rdmatop.model.state import State
-
 # What the innermost decoded layer is.
 OTHER: Final = 0
 BTH: Final = 1
@@ -17,7 +15,7 @@ ICMP: Final = 6
 CONTROL: Final = 7  # pause or LLDP; `protocol` is the EtherType and `source` the MAC address
 
 
-class Packet(State):
+class Packet:
     def __init__(self) -> None:
         self.data = b""
         self.frame: i64 = 0
@@ -38,6 +36,8 @@ class Packet(State):
         self.wire_end: i64 = 0  # where the length fields say that it ends
         # InfiniBand transport
         self.opcode: i64 = 0
+        self.action: i64 = 0  # what that opcode does
+        self.place: i64 = 0  # and where in a message it stands
         self.qpn: i64 = 0
         self.psn: i64 = 0
         self.sl: i64 = 0
@@ -76,6 +76,7 @@ class Packet(State):
         other.ident, other.protocol = self.ident, self.protocol
         other.traffic_class, other.priority = self.traffic_class, self.priority
         other.opcode, other.qpn, other.psn = self.opcode, self.qpn, self.psn
+        other.action, other.place = self.action, self.place
         other.source_port, other.destination_port = self.source_port, self.destination_port
         other.sequence, other.acknowledged = self.sequence, self.acknowledged
         other.flags, other.side = self.flags, self.side

@@ -40,19 +40,19 @@ HEADER_PATTERN: Final = re.compile(
 )
 
 
-@mypyc_attr(serializable=True, acyclic=True)
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Header:
     """A call's or a reply's header. What lies past the captured bytes stays -1 or empty."""
 
     def __init__(self) -> None:
-        self.xid = -1
-        self.direction = -1
-        self.program = -1
-        self.version = -1
-        self.procedure = -1
-        self.flavor = -1
-        self.credential_at = -1
-        self.gss_service = 0
+        self.xid: i64 = -1
+        self.direction: i64 = -1
+        self.program: i64 = -1
+        self.version: i64 = -1
+        self.procedure: i64 = -1
+        self.flavor: i64 = -1
+        self.credential_at: i64 = -1
+        self.gss_service: i64 = 0
         self.status = ""
         self.reason = ""  # what the server added to a refusal
         self.complete = False  # the reader now stands at the arguments or results
@@ -116,8 +116,8 @@ def _reply(xdr: Xdr, header: Header) -> None:
     status = xdr.u32()
     if status >= len(ACCEPT_STATUSES):
         raise Malformed(f"RPC accept status {status} is not defined")
-    header.status = ACCEPT_STATUSES[status]
-    if header.status == "PROG_MISMATCH":
+    header.status = ACCEPT_STATUSES[status] if status else SUCCESS
+    if status and header.status == "PROG_MISMATCH":
         header.reason = _versions(xdr)
 
 

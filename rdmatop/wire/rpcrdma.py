@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from mypy_extensions import mypyc_attr
+from mypy_extensions import i64, mypyc_attr
 
 from rdmatop.model.call import Chunk, Segment
 from rdmatop.model.payload import Payload
@@ -23,20 +23,20 @@ PRIVATE_DATA_MAGIC: Final = b"\xf6\xab\x0e\x18\x01"
 NFS_PORT: Final = 20049
 
 
-@mypyc_attr(serializable=True, acyclic=True)
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Header:
     """What lies past the captured bytes stays -1 or empty."""
 
     def __init__(self) -> None:
-        self.xid = -1
-        self.version = -1
-        self.credits = -1
-        self.type = -1
+        self.xid: i64 = -1
+        self.version: i64 = -1
+        self.credits: i64 = -1
+        self.type: i64 = -1
         self.chunks: list[Chunk] = []  # Read, then Write, then Reply
-        self.segments = 0
+        self.segments: i64 = 0
         self.error = ""
         self.error_detail = ""
-        self.length = -1  # of the header, once all of it is read
+        self.length: i64 = -1  # of the header, once all of it is read
         self.fault = ""  # which rule it breaks
         self.fault_text = ""
 

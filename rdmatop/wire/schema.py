@@ -2,6 +2,10 @@
 
 from typing import Final
 
+from mypy_extensions import i64
+
+from rdmatop.wire.operation import Operation
+
 FIXED: Final = 0
 OPAQUE: Final = 1
 STRUCT: Final = 2
@@ -22,18 +26,24 @@ HOLE: Final = 7  # the length of a run of zeros that was not sent
 ENTRY_NAME: Final = 8
 ENTRY_HANDLE: Final = 9
 
+COMMON_CODES: Final = 128  # these are also in a list, which is quicker than a dict
+
 
 class Type:
-    def __init__(self, kind: int, size: int = -1, style: str = "", role: int = 0) -> None:
+    def __init__(self, kind: i64, size: i64 = -1, style: str = "", role: i64 = 0) -> None:
         self.kind = kind
         self.size = size
         self.style = style  # how the detail tree shows it
         self.role = role
-        self.skip = -1 if role else size  # bytes to pass without looking, or -1
+        self.skip: i64 = -1 if role else size  # bytes to pass without looking, or -1
         self.names: dict[int, str] = {}  # of values, bits or members
         self.members: list[Type] = []
         self.arms: dict[int, Type] = {}
         self.default: Type | None = None
+
+    def has_roles(self) -> bool:
+        inner = [*self.members, *self.arms.values(), *([self.default] if self.default else [])]
+        return self.role != 0 or (self.kind != ATTRIBUTES and any(t.has_roles() for t in inner))
 
 
 class Procedure:
@@ -52,8 +62,11 @@ class Procedure:
         self.result = result or VOID  # what follows a status of 0
         self.failure = failure or VOID  # what follows any other status
         self.failures = failures or {}  # or one of these
+        # Where there is nothing to pick out, one record that never changes serves every call.
+        self.bare_arguments = None if self.arguments.has_roles() else Operation(name, -1)
+        self.bare_result = None if self.result.has_roles() else Operation(name, 0)
 
-    def after(self, status: int) -> Type:
+    def after(self, status: i64) -> Type:
         return self.failures.get(status, self.failure) if status else self.result
 
 
@@ -74,6 +87,10 @@ class Program:
         # The procedures whose results start with a status.
         self.with_status = with_status or (set(procedures) - {0} if statuses else set())
         self.operations = operations or {}  # of procedure 1, COMPOUND
+        self._by_code = [self.operations.get(code) for code in range(COMMON_CODES)]
+
+    def operation(self, code: i64) -> Procedure | None:
+        return self._by_code[code] if code < COMMON_CODES else self.operations.get(code)
 
     def status_name(self, status: int) -> str:
         return self.statuses.get(status) or f"status {status}"

@@ -5,7 +5,8 @@ from typing import Final
 from mypy_extensions import i64, mypyc_attr
 
 from rdmatop.wire import schema
-from rdmatop.wire.schema import Program, Type
+from rdmatop.wire.operation import Extent, Operation
+from rdmatop.wire.schema import Procedure, Program, Type
 from rdmatop.wire.xdr import NO_LIMIT, Cut, Malformed, Xdr
 
 # Servers accept between 8 and a few hundred operations.
@@ -15,50 +16,14 @@ FILEHANDLE_ATTRIBUTE: Final = 19
 COMPOUND: Final = 1
 
 
-@mypyc_attr(serializable=True, acyclic=True)
-class Extent:
-    """An item that may travel outside the message, or (`at` < 0) a run of zeros."""
-
-    def __init__(self, offset: int, length: int, at: int, chunk: int, file_data: bool) -> None:
-        self.offset = offset  # in the file, where the same message gives it; else -1
-        self.length = length
-        self.at = at  # in the XDR stream
-        self.chunk = chunk  # the Write chunk that holds it, or -1
-        self.file_data = file_data
-
-
-@mypyc_attr(serializable=True, acyclic=True)
-class Operation:
-    """The arguments or the results of one procedure, or of one operation in a COMPOUND."""
-
-    def __init__(self, procedure: str) -> None:
-        self.procedure = procedure  # its name only, so that a pickled call holds no schema
-        self.status = -1
-        self.handle: bytes | None = None
-        self.second_handle: bytes | None = None
-        self.name: bytes | None = None
-        self.second_name: bytes | None = None
-        self.offset = -1
-        self.count = -1
-        self.extents: list[Extent] | None = None
-        self.entry = b""
-        self.entries: list[tuple[bytes, bytes]] | None = None  # names and their handles
-
-    def add(self, extent: Extent) -> None:
-        if self.extents is None:
-            self.extents = [extent]
-        else:
-            self.extents.append(extent)
-
-
-@mypyc_attr(serializable=True, acyclic=True)
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Body:
     """As much as could be read of one direction of a call."""
 
     def __init__(self) -> None:
         self.operations: list[Operation] = []
-        self.minor_version = -1
-        self.status = -1
+        self.minor_version: i64 = -1
+        self.status: i64 = -1
         self.cut = False
         self.malformed = ""
         self.trailing = False  # bytes are left over
@@ -67,12 +32,12 @@ class Body:
 
 def skim_body(xdr: Xdr, program: Program, number: int, reply: bool) -> Body:
     body = Body()
-    procedure = program.procedures[number]
     try:
         if program.operations and number == COMPOUND:
             _compound(xdr, program, body, reply)
         else:
-            operation = Operation(procedure.name)
+            procedure = program.procedures[number]
+            operation = Operation(procedure.name, -1)
             body.operations.append(operation)
             if reply and number in program.with_status:
                 body.status = operation.status = xdr.u32()
@@ -101,18 +66,31 @@ def _compound(xdr: Xdr, program: Program, body: Body, reply: bool) -> None:
         count = MAX_OPERATIONS
     for _ in range(count):
         code = xdr.u32()
-        procedure = program.operations.get(code)
+        procedure = program.operation(code)
         if procedure is None:
-            body.operations.append(Operation(f"OP_{code}"))
+            body.operations.append(Operation(f"OP_{code}", -1))
             body.unknown = True
             return
-        operation = Operation(procedure.name)
-        body.operations.append(operation)
+        # It is listed before any more is read, since that may be cut off.
+        operation = procedure.bare_arguments
+        item = procedure.arguments
         if reply:
-            operation.status = xdr.u32()
-            skim(xdr, procedure.after(operation.status), operation)
-        else:
-            skim(xdr, procedure.arguments, operation)
+            operation = _result(xdr, procedure, body)
+            item = procedure.after(operation.status)
+        elif operation is None:
+            operation = Operation(procedure.name, -1)
+        body.operations.append(operation)
+        skim(xdr, item, operation)
+
+
+def _result(xdr: Xdr, procedure: Procedure, body: Body) -> Operation:
+    try:
+        status = xdr.u32()
+    except (Cut, Malformed):
+        body.operations.append(Operation(procedure.name, -1))
+        raise
+    bare = procedure.bare_result
+    return Operation(procedure.name, status) if status or bare is None else bare
 
 
 def skim(xdr: Xdr, item: Type, operation: Operation) -> None:
@@ -177,7 +155,7 @@ def _number(xdr: Xdr, item: Type, operation: Operation) -> None:
         operation.add(Extent(operation.offset, value, -1, -1, True))
 
 
-def _opaque(xdr: Xdr, role: int, operation: Operation) -> None:
+def _opaque(xdr: Xdr, role: i64, operation: Operation) -> None:
     length: i64 = xdr.u32()
     if role == schema.DATA or role == schema.PLACEABLE:
         chunk = xdr.next_chunk(length)

@@ -5,7 +5,7 @@ from typing import Final
 from mypy_extensions import i64, mypyc_attr
 
 from rdmatop.model.payload import Payload
-from rdmatop.wire.octets import be32
+from rdmatop.wire.octets import be32, join_words
 
 NO_LIMIT: Final = 1 << 60
 
@@ -18,7 +18,7 @@ class Malformed(Exception):
     """The message contradicts its protocol. The text says how."""
 
 
-@mypyc_attr(acyclic=True)
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Xdr:
     """Skipping over a hole is fine; only reading from one raises Cut."""
 
@@ -29,21 +29,22 @@ class Xdr:
         # The lengths of the Write chunks not yet used. Each stands for one item's bytes.
         self.chunks: list[int] | None = None
         self.chunks_used = 0
-        self._part = b""
+        self._part = payload.head
         self._start: i64 = 0
         self._end: i64 = 0
+        if len(payload.head) == payload.held:  # there is no other part to choose
+            self._end = min(payload.held, self.limit)
 
     def u32(self) -> i64:
         at = self.position
-        if at + 4 > self._end and not self._seek(at):
-            return be32(self.fixed(4), 0)
+        if at + 4 > self._end:
+            return self._u32_elsewhere()
         self.position = at + 4
         return be32(self._part, at - self._start)
 
     def u64(self) -> int:
-        high: int = self.u32()
-        low: int = self.u32()
-        return high * 0x1_0000_0000 + low
+        high = self.u32()
+        return join_words(high, self.u32())
 
     def flag(self) -> bool:
         value = self.u32()
@@ -96,11 +97,7 @@ class Xdr:
         self.position, self.limit = start, start + size
         self._end = min(self._end, self.limit)
 
-    def _seek(self, at: i64) -> bool:
-        index = self.payload.index_at(at)
-        if index < 0:
-            return False
-        self._part = self.payload.parts[index]
-        self._start = self.payload.offsets[index]
+    def _u32_elsewhere(self) -> i64:
+        self._start, self._part = self.payload.part_at(self.position)
         self._end = min(self._start + len(self._part), self.limit)
-        return at + 4 <= self._end
+        return self.u32() if self.position + 4 <= self._end else be32(self.fixed(4), 0)

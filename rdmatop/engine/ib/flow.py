@@ -30,7 +30,7 @@ QUIET_NS: Final = 5_000_000_000
 
 
 class Flow(State):
-    def __init__(self, channel: Channel, side: int) -> None:
+    def __init__(self, channel: Channel, side: i64) -> None:
         self.channel = channel
         self.ledger = channel.ledger
         self.connection = channel.connection
@@ -94,6 +94,7 @@ class Flow(State):
         psn = self.unwrap(packet.psn)
         if psn < self.next:
             self._request_again(packet, action, psn)
+            self._make_room(packet)
             return
         message = self._current
         if psn > self.next and not self.follows(psn):
@@ -106,7 +107,7 @@ class Flow(State):
         self._unsized = None
         self._requested_ns = packet.time_ns
         self.recovery.advance(self.recovery.requests, psn, packet)
-        place: i64 = ib.PLACES[packet.opcode]
+        place = packet.place
         if place & ib.FIRST:
             if message is not None:
                 self.channel.ended(message)
@@ -114,25 +115,24 @@ class Flow(State):
         elif message is not None and _continues(message, action, psn):
             self._place(message, packet, psn)
         self._current = None if place & ib.LAST else message
-        if len(self.unacknowledged) > MAX_UNACKNOWLEDGED:
-            self.channel.delivered(self.unacknowledged.pop(0))
+        self._make_room(packet)
 
     def response(self, packet: Packet) -> None:
         psn = self.unwrap(packet.psn)
         recovery = self.recovery
-        if not ib.PLACES[packet.opcode] & ib.LAST:
+        if not packet.place & ib.LAST:
             self.connection.mtu = packet.wire_end - packet.at
         read = self._find_read(psn)
         if read is None:
             if psn >= self.acknowledged or self._holes.holds(psn):  # its request is missing
                 self.acknowledge(psn + 1, packet)
-                if not ib.PLACES[packet.opcode] & ib.FIRST:  # that request was one packet
+                if not packet.place & ib.FIRST:  # that request was one packet
                     self._holes.fill(psn)
             return
         if read.sequence > self.acknowledged:
             self.acknowledge(read.sequence, packet)
         if read.last_psn < 0:
-            self._size_read(read, psn if ib.PLACES[packet.opcode] & ib.LAST else -1)
+            self._size_read(read, psn if packet.place & ib.LAST else -1)
         if psn >= read.next_psn:
             if psn > read.next_psn:
                 self._response_holes.add(read.next_psn, psn, packet.frame, packet.time_ns)
@@ -173,7 +173,7 @@ class Flow(State):
                 break
             if last < 0 and message is self._current:
                 break
-            del waiting[0]
+            waiting.pop(0)
             message.acknowledged = True
             # An ACK covers earlier messages too, but they did not ask for it.
             untimed = self.channel.session is not None or message.kind == READ
@@ -192,7 +192,7 @@ class Flow(State):
         if self._response_holes.open:
             self._blame_for_responses(now_ns - QUIET_NS)
         return bool(waiting) or (
-            self._response_holes.open and now_ns - self._requested_ns < 2 * QUIET_NS
+            self._response_holes.open and not elapsed(self._requested_ns, now_ns, 2 * QUIET_NS)
         )
 
     def deliver_ended(self) -> None:
@@ -204,10 +204,17 @@ class Flow(State):
     def flush(self) -> None:
         self._current = None
         self.deliver_ended()
+        self._reads = []
         self._blame_for_responses(FOREVER)
         if self.connection.one_way() and self.connection.transport != "UC":
             # No ACK can be seen, but a requester that missed none goes on without resending.
             self._holes.blame_sniffer(self.next - 1, FOREVER)
+
+    def _make_room(self, packet: Packet) -> None:
+        if len(self.unacknowledged) > MAX_UNACKNOWLEDGED:
+            self.channel.delivered(self.unacknowledged.pop(0))
+            what = f"{MAX_UNACKNOWLEDGED:,} unacknowledged messages on a connection"
+            self.ledger.facts.reach_limit(what, packet.frame, packet.time_ns)
 
     def _blame_for_responses(self, before_ns: int) -> None:
         """A requester that went on to new work, and did not ask again, had the responses."""
@@ -236,7 +243,7 @@ class Flow(State):
         else:
             self._go_back(packet, psn, message if action == ib.READ_REQUEST else None, missing)
             recovery.resent(recovery.requests, psn, packet)
-        if not ib.PLACES[packet.opcode] & ib.FIRST:
+        if not packet.place & ib.FIRST:
             if message is not None and _continues(message, action, psn):
                 if early:
                     missing = psn >= message.next_psn
@@ -281,10 +288,10 @@ class Flow(State):
                 return message if psn < max(message.next_psn, message.last_psn + 1) else None
         return None
 
-    def _begin(self, packet: Packet, action: i64, psn: i64, index: int) -> Message:
+    def _begin(self, packet: Packet, action: i64, psn: i64, index: i64) -> Message:
         message = Message(_KINDS[action], self.side, psn, packet.frame, packet.time_ns)
         self.unacknowledged.insert(index, message)
-        whole = ib.PLACES[packet.opcode] & ib.LAST != 0
+        whole = packet.place & ib.LAST != 0
         if action == ib.SEND:
             message.payload = self.channel.new_payload()
             self._store(message, packet, psn)
@@ -311,12 +318,12 @@ class Flow(State):
         if len(reads) > 1 and reads[-2].sequence > read.sequence:
             reads.sort(key=lambda message: message.sequence)
         while len(reads) > KEPT_READS and reads[0].delivered:
-            del reads[0]
+            reads.pop(0)
         self._size_read(read, -1)
         if read.last_psn < 0 and read.sequence == self.next - 1:
             self._unsized = read
 
-    def _size_read(self, read: Message, last_psn: int) -> None:
+    def _size_read(self, read: Message, last_psn: i64) -> None:
         """A Read uses one PSN for each packet of its response."""
         mtu = self.connection.mtu
         if read.key >= 0 and (mtu or read.length <= SMALLEST_MTU):
@@ -353,7 +360,7 @@ class Flow(State):
 
     def _store(self, message: Message, packet: Packet, psn: i64) -> None:
         size = packet.wire_end - packet.at
-        place: i64 = ib.PLACES[packet.opcode]
+        place = packet.place
         if not place & ib.LAST:
             self.connection.mtu = self.connection.ends[packet.side].mtu = size
         offset = (psn - message.sequence) * self.connection.mtu
@@ -371,14 +378,14 @@ class Flow(State):
             if message.payload is not None:
                 message.payload.length = message.length
         if message.payload is not None:
-            message.keep(offset, packet.data, packet.at, packet.end)
+            self.ledger.keep(message, offset, packet, packet.at, packet.end)
 
 
 _KINDS: Final = bytes([SEND, SEND, WRITE, READ, ATOMIC])  # by action
 
 
-def _packets(length: int, mtu: int) -> int:
-    return max(1, (length + mtu - 1) // mtu)
+def _packets(length: i64, mtu: i64) -> i64:
+    return (length + mtu - 1) // mtu if length > 0 else 1
 
 
 def _continues(message: Message, action: i64, psn: i64) -> bool:

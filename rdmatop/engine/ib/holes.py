@@ -34,8 +34,7 @@ class Holes(State):
             self._connection.add_hole(self._side)
         else:
             self._connection.holes += 1
-        if len(self.holes) > MAX_HOLES:
-            del self.holes[0]
+        self._make_room()
 
     def holds(self, psn: int) -> bool:
         return any(hole.start <= psn < hole.end for hole in self.holes)
@@ -58,6 +57,7 @@ class Holes(State):
                 hole.start = end
                 if hole.start == hole.end:
                     self.holes.remove(hole)
+                self._make_room()
                 return True
         return False
 
@@ -73,3 +73,10 @@ class Holes(State):
                 self._connection.gaps += hole.end - hole.start
             else:
                 self.open = True
+
+    def _make_room(self) -> None:
+        if len(self.holes) > MAX_HOLES:
+            oldest = self.holes.pop(0)
+            if not oldest.blamed:
+                what = f"{MAX_HOLES} unexplained holes in a connection"
+                self._facts.reach_limit(what, oldest.frame, oldest.time_ns)

@@ -31,7 +31,7 @@ class Link(Holdback):
     def blocked(self, packet: Packet) -> bool:
         if self.courting:
             return True
-        action: i64 = ib.ACTIONS[packet.opcode]
+        action = packet.action
         if action == ib.INVALID:
             return False
         flow = self._flow(packet)
@@ -48,12 +48,12 @@ class Link(Holdback):
         return (awaited >= 0 or psn >= flow.next) and not self._is_nak(packet)
 
     def precedes(self, packet: Packet, blocked: Packet) -> bool:
-        action = ib.ACTIONS[packet.opcode]
+        action = packet.action
         flow = self._flow(blocked)
         if self.courting or action == ib.INVALID or self._flow(packet) is not flow:
             return False
         psn, limit = flow.unwrap(packet.psn), flow.unwrap(blocked.psn)
-        waiting = ib.ACTIONS[blocked.opcode]
+        waiting = blocked.action
         if action < ib.READ_RESPONSE:
             return flow.next <= psn < (limit if waiting < ib.READ_RESPONSE else limit + 1)
         answers = action == ib.READ_RESPONSE and waiting >= ib.READ_RESPONSE
@@ -62,7 +62,7 @@ class Link(Holdback):
     def ends_wait(self, packet: Packet) -> bool:
         if self.courting or packet.repeat:
             return False
-        if ib.ACTIONS[packet.opcode] == ib.READ_REQUEST:
+        if packet.action == ib.READ_REQUEST:
             flow = self.flows[packet.side]
             return flow.read_repeated(flow.unwrap(packet.psn)) is not None
         return self._is_nak(packet)
@@ -73,8 +73,8 @@ class Link(Holdback):
         if len(self.held) >= COURTING_PACKETS:
             return False
         # Responses alone say nothing, so they may as well wait for the next request.
-        requests = [p for p in self.held if ib.ACTIONS[p.opcode] < ib.READ_RESPONSE]
-        return not requests or not elapsed(requests[0].time_ns, now_ns, REORDER_NS)
+        request = next((p for p in self.held if p.action < ib.READ_RESPONSE), None)
+        return request is None or not elapsed(request.time_ns, now_ns, REORDER_NS)
 
     def process(self, packet: Packet) -> None:
         connection = self.connection
@@ -82,7 +82,7 @@ class Link(Holdback):
             self.courting = False
         if not connection.id:
             self._list(packet)
-        action: i64 = ib.ACTIONS[packet.opcode]
+        action = packet.action
         flow = self._flow(packet)
         if self._repeats(flow, packet, action) and not self._resend_expected(flow, packet, action):
             self.ledger.facts.copies.add(packet.frame, packet.time_ns)
@@ -129,7 +129,7 @@ class Link(Holdback):
     def _list(self, packet: Packet) -> None:
         """Until a session knows better, whoever makes the first request is the client."""
         for candidate in [packet, *self.held]:
-            if ib.INVALID < ib.ACTIONS[candidate.opcode] < ib.READ_RESPONSE:
+            if ib.INVALID < candidate.action < ib.READ_RESPONSE:
                 self.connection.client_side = candidate.side
                 break
         else:
@@ -143,7 +143,7 @@ class Link(Holdback):
             end.marked.add(packet.frame, packet.time_ns, end.bytes, self.connection.start_ns)
 
     def _flow(self, packet: Packet) -> Flow:
-        response = ib.ACTIONS[packet.opcode] >= ib.READ_RESPONSE
+        response = packet.action >= ib.READ_RESPONSE
         return self.flows[1 - packet.side if response else packet.side]
 
     def _answerable(self, flow: Flow, psn: i64) -> bool:
@@ -151,7 +151,7 @@ class Link(Holdback):
         return self.connection.ends[flow.side].packets > 0 and not flow.foreign(psn)
 
     def _is_nak(self, packet: Packet) -> bool:
-        return ib.ACTIONS[packet.opcode] == ib.ACKNOWLEDGE and _syndrome(packet) & 0xE0 != ib.ACK
+        return packet.action == ib.ACKNOWLEDGE and _syndrome(packet) & 0xE0 != ib.ACK
 
     def _repeats(self, flow: Flow, packet: Packet, action: i64) -> bool:
         suspect = packet.repeat or self.ledger.facts.copies.count > 0

@@ -22,7 +22,7 @@ LARGE_BYTES: Final = 1024
 MAX_SIBLINGS_SEARCHED: Final = 1000
 
 
-class Round(State):
+class Round:
     """How far one pass over old PSNs has come, for requests or for Read responses."""
 
     def __init__(self) -> None:
@@ -41,7 +41,7 @@ class Round(State):
 
 
 class Recovery(State):
-    def __init__(self, ledger: Ledger, connection: Connection, side: int) -> None:
+    def __init__(self, ledger: Ledger, connection: Connection, side: i64) -> None:
         self._facts = ledger.facts
         self._trail = ledger.trail
         self._key = ledger.trail.new_flow()
@@ -138,7 +138,7 @@ class Recovery(State):
 
     def _trail_key(self, psn: i64, packet: Packet) -> i64:
         """A Read request shares its PSN with the first packet of its response."""
-        apart: i64 = READ_REQUESTS if ib.ACTIONS[packet.opcode] == ib.READ_REQUEST else 0
+        apart: i64 = READ_REQUESTS if packet.action == ib.READ_REQUEST else 0
         return self._key + psn + apart
 
     def _begin(self, cause: str, psn: i64, packet: Packet) -> Episode:

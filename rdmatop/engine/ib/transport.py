@@ -2,8 +2,6 @@
 
 from typing import Final
 
-from mypy_extensions import i64
-
 from rdmatop.engine.fabric.tracker import Tracker
 from rdmatop.engine.ib.cm import ConnectionManager
 from rdmatop.engine.ib.link import Link
@@ -38,7 +36,7 @@ class IbTransport(State):
             self._datagram(packet)
             return
         route = self._routes.find(packet.source, packet.destination, packet.qpn)
-        action: i64 = ib.ACTIONS[packet.opcode]
+        action = packet.action
         if route is not None and ib.INVALID < action < ib.READ_RESPONSE:
             flow = route.link.flows[route.side]
             if flow.started and not flow.announced and flow.foreign(flow.unwrap(packet.psn)):
@@ -94,7 +92,7 @@ class IbTransport(State):
         facts = self._ledger.facts
         if packet.repeat:
             facts.copies.add(packet.frame, packet.time_ns)
-        elif ib.ACTIONS[packet.opcode] != ib.SEND or packet.opcode & 0xE0 == ib.RD:
+        elif packet.action != ib.SEND or packet.opcode & 0xE0 == ib.RD:
             facts.count_other(ib.opcode_name(packet.opcode))
         elif packet.qpn <= GSI_QPN:
             message = cm.decode_cm(packet.data, packet.at, packet.end)

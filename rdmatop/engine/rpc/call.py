@@ -1,9 +1,9 @@
 """A call, with what RPC adds to it."""
 
-from mypy_extensions import mypyc_attr
+from mypy_extensions import i64, mypyc_attr
 
 from rdmatop.model.call import Call
-from rdmatop.model.message import Message
+from rdmatop.model.message import BLANK, Message
 from rdmatop.model.payload import Payload
 from rdmatop.wire import rpcrdma
 from rdmatop.wire.programs.catalogue import find_program
@@ -11,7 +11,7 @@ from rdmatop.wire.schema import Program
 from rdmatop.wire.skim import Body
 
 
-@mypyc_attr(serializable=True, acyclic=True)
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Half:
     """The call or the reply: its message, and the XDR stream with any chunks put back."""
 
@@ -19,22 +19,25 @@ class Half:
         self.message = message
         self.transport: rpcrdma.Header | None = None
         self.stream: Payload | None = message.payload
-        self.at = 0  # where the RPC header starts in the stream
+        self.at: i64 = 0  # where the RPC header starts in the stream
         self.placed: list[Payload] | None = None  # the Write chunks, which no position locates
         self.body: Body | None = None
         self.cut = False
 
+    def __getnewargs__(self) -> tuple[Message]:
+        return (BLANK,)
 
-@mypyc_attr(serializable=True, acyclic=True)
+
+@mypyc_attr(acyclic=True, free_list_len=1)
 class RpcCall(Call):
     def __init__(self, xid: int, first: Message) -> None:
         super().__init__(xid, first)
         self.protocol = "rpc"
-        self.program_number = -1
-        self.program_version = -1
-        self.procedure = -1
+        self.program_number: i64 = -1
+        self.program_version: i64 = -1
+        self.procedure: i64 = -1
         self.backward = False  # the server is the caller
-        self.gss_service = 0
+        self.gss_service: i64 = 0
         self.request: Half | None = None
         self.response: Half | None = None
         self.overrun = ""  # too many calls were outstanding, unless the capture misleads

@@ -19,9 +19,13 @@ def open_stream(half: Half) -> Xdr | None:
     if half.stream is None:
         return None
     xdr = Xdr(half.stream, half.at)
+    offer_chunks(half, xdr)
+    return xdr
+
+
+def offer_chunks(half: Half, xdr: Xdr) -> None:
     if half.placed is not None:
         xdr.chunks = [payload.length for payload in half.placed]
-    return xdr
 
 
 class Decoder(State):

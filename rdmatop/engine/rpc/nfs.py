@@ -9,7 +9,8 @@ from rdmatop.engine.rpc.names import Names, by_name
 from rdmatop.engine.sink import Sink
 from rdmatop.model.call import File
 from rdmatop.model.payload import Payload
-from rdmatop.wire.skim import Body, Extent, Operation
+from rdmatop.wire.operation import Extent, Operation
+from rdmatop.wire.skim import Body
 
 PREAMBLE: Final = frozenset(
     ["SEQUENCE", "CB_SEQUENCE", "PUTFH", "PUTROOTFH", "PUTPUBFH", "SAVEFH", "RESTOREFH"]
@@ -20,7 +21,7 @@ MOVES_DATA: Final = frozenset(["READ", "WRITE", "READ_PLUS"])
 ROOT: Final = b"/"
 
 
-@mypyc_attr(serializable=True, acyclic=True)
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Place:
     """NFSv4's current or saved file. It is known by name until a GETFH gives its handle."""
 
@@ -94,6 +95,8 @@ def describe_results(call: RpcCall, body: Body) -> None:
 
 
 def learn_names(arguments: Body, results: Body, compound: bool, names: Names) -> None:
+    if not any(_reveals_names(result) for result in results.operations):
+        return
     current = saved = NOWHERE
     for index in range(min(len(arguments.operations), len(results.operations))):
         asked, result = arguments.operations[index], results.operations[index]
@@ -147,6 +150,10 @@ def emit_file_data(call: RpcCall, names: Names, sink: Sink) -> None:
             for extent in result.extents or []:
                 offset = extent.offset if extent.offset >= 0 else asked.offset
                 sink.file_data(file, offset, extent.length, _bytes(response, extent))
+
+
+def _reveals_names(result: Operation) -> bool:
+    return result.handle is not None or result.entries is not None or result.procedure == "RENAME"
 
 
 def _move(current: Place, saved: Place, asked: Operation) -> Place:

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 MAX_HOSTS: Final = 4096
 MAX_SIBLINGS: Final = 32  # Linux allows 16 connections per mount
 MAX_WAITING_SESSIONS: Final = 4096
+KEYS_OF_ONE: Final = 32
+KEYS_OF_ALL: Final = 4096
 # A hard mount backs off for up to 5 minutes between attempts to reconnect.
 RESEND_WAIT_NS: Final = 600_000_000_000
 # A connection whose end the capture missed may be over if a call has waited this long.
@@ -28,6 +30,11 @@ class Peers(Shared):
         self._names: Recent[int, Names] = Recent(MAX_HOSTS)
         self._siblings: Recent[tuple[int, int], list[RpcSession]] = Recent(MAX_HOSTS)
         self._waiting: dict[int, RpcSession] = {}  # closed, with calls unanswered; by connection
+        self.open_sessions = 0
+
+    def keys_remembered(self) -> int:
+        """Of one session's finished calls. Each holds on to its call, so many sessions share."""
+        return max(1, min(KEYS_OF_ONE, KEYS_OF_ALL // max(1, self.open_sessions)))
 
     def names(self, server: int) -> Names:
         names = self._names.get(server)

@@ -5,6 +5,7 @@ from typing import Final
 from rdmatop.engine.ledger import Ledger
 from rdmatop.engine.rpc import checks, chunks
 from rdmatop.engine.rpc.call import Half, RpcCall
+from rdmatop.engine.rpc.decoding import offer_chunks
 from rdmatop.engine.rpc.limits import Limits
 from rdmatop.engine.rpc.session import RpcSession
 from rdmatop.engine.rpc.transfers import Transfers
@@ -89,7 +90,11 @@ class RdmaSession(RpcSession):
 
     def release(self, call: RpcCall) -> None:
         if call.chunks:
-            self._transfers.regions.retire(call)
+            self._transfers.regions.retire(call, self.peers.keys_remembered())
+
+    def close(self) -> None:
+        super().close()
+        self._transfers.regions.retired = []
 
     def _take(self, message: Message, last_chance: bool) -> bool:
         payload = message.payload
@@ -146,7 +151,7 @@ class RdmaSession(RpcSession):
         if header.fault:
             self.decoder.report(call, half, header.fault, header.fault_text)
         if header.chunks:
-            self._transfers.regions.advertise(call)
+            self._transfers.advertise(call)
         if message.ended:
             self._check_size(call, half)
         if xdr is not None and inline is not None and not header.has("read"):
@@ -208,7 +213,8 @@ class RdmaSession(RpcSession):
         last_chance: bool,
     ) -> bool:
         message, xid = half.message, header.xid
-        if not self.awaits(message.side, xid):
+        renamed = bool(self._aliases) or (inline is not None and inline.xid != xid)
+        if renamed and not self.awaits(message.side, xid):
             other = (
                 inline.xid
                 if inline is not None and inline.xid != xid
@@ -218,7 +224,7 @@ class RdmaSession(RpcSession):
         call = self.answer(xid, half, last_chance)
         if call is None:
             return False
-        if self._aliases.pop(header.xid, -1) == xid:
+        if self._aliases and self._aliases.pop(header.xid, -1) == xid:
             call.id = header.xid  # the two ends agree on this one
         self._check_size(call, half)
         if message.invalidates >= 0:
@@ -251,7 +257,8 @@ class RdmaSession(RpcSession):
             self._transfers.return_chunks(call, half, header)
         if header.type == RDMA_NOMSG and header.length >= 0 and not header.has("reply"):
             self.decoder.report(call, half, "chunk-list", "an RDMA_NOMSG reply has no Reply chunk")
-        if xdr is not None and inline is not None and half.placed is None:
+        if xdr is not None and inline is not None:
+            offer_chunks(half, xdr)
             self.decoder.response(call, half, xdr, inline)
         elif header.length >= 0:
             inline = self.decoder.read(call, half)

@@ -2,23 +2,24 @@
 
 from typing import Final
 
-from rdmatop.engine.recent import Recent
+from mypy_extensions import i64, mypyc_attr
+
 from rdmatop.engine.rpc.call import RpcCall
 from rdmatop.model.call import Chunk
 from rdmatop.model.message import KIND_NAMES, READ, Message
 from rdmatop.model.state import State
 
-REMEMBERED_KEYS: Final = 16  # of finished calls
 MAX_SHARING: Final = 1024  # chunks under one key
 
 
-class Region(State):
+@mypyc_attr(serializable=True, acyclic=True, free_list_len=1)
+class Region:
     """One chunk's use of one key."""
 
-    def __init__(self, call: RpcCall, chunk: Chunk, other: "Region | None") -> None:
+    def __init__(self, call: RpcCall, chunk: Chunk, key: i64) -> None:
         self.call = call
         self.chunk = chunk
-        self.other = other  # an earlier use of the same key
+        self.key = key
         self.invalidated: Message | None = None
 
     def room(self, key: int, address: int) -> int:
@@ -26,7 +27,8 @@ class Region(State):
         room = -1
         for segment in self.chunk.segments:
             if segment.key == key:
-                offset = address - segment.address  # small, where addresses are often huge
+                # Addresses are often huge, and then slow to subtract.
+                offset = 0 if address == segment.address else address - segment.address
                 if (0 <= offset < segment.length) if room < 0 else offset == -room:
                     room = segment.length - offset
         return room
@@ -57,55 +59,75 @@ def describe(transfer: Message) -> str:
 
 class Regions(State):
     def __init__(self) -> None:
-        self._live: dict[int, Region] = {}
-        self.retired: Recent[int, Region] = Recent(REMEMBERED_KEYS)
+        self._live: dict[int, Region] = {}  # each key's latest use
+        self._earlier: dict[int, list[Region]] = {}  # its other uses, oldest first
+        self.retired: list[Region] = []  # of the calls last answered
 
-    def advertise(self, call: RpcCall) -> None:
+    def advertise(self, call: RpcCall) -> bool:
+        """Returns False if an earlier use of a key had to be forgotten."""
+        room = True
         for chunk in call.chunks:
             for segment in chunk.segments:
                 other = self._live.get(segment.key)
-                if other is None or other.chunk is not chunk:
-                    self._live[segment.key] = Region(call, chunk, other)
+                if other is not None and other.chunk is chunk:
+                    continue
+                self._live[segment.key] = Region(call, chunk, segment.key)
+                if other is not None:
+                    earlier = self._earlier.setdefault(segment.key, [])
+                    earlier.append(other)
+                    if len(earlier) >= MAX_SHARING:
+                        earlier.pop(0)
+                        room = False
+        return room
 
     def find(self, transfer: Message) -> Region | None:
         """The region that holds its start, or failing that one with its key."""
-        first = region = self._live.get(transfer.key)
-        if region is None or region.other is None:
-            return region
-        for _ in range(MAX_SHARING):
-            if region is None:
-                break
-            if region.room(transfer.key, transfer.address) >= 0:
-                return region
-            region = region.other
-        return first
+        latest = self._live.get(transfer.key)
+        if latest is None or not self._earlier:
+            return latest
+        if latest.room(transfer.key, transfer.address) < 0:
+            for region in reversed(self._earlier.get(transfer.key, [])):
+                if region.room(transfer.key, transfer.address) >= 0:
+                    return region
+        return latest
+
+    def find_retired(self, key: i64) -> Region | None:
+        return next((region for region in reversed(self.retired) if region.key == key), None)
 
     def invalidate(self, message: Message) -> None:
         region = self._live.get(message.invalidates)
         if region is not None:
             region.invalidated = message
 
-    def retire(self, call: RpcCall) -> None:
+    def retire(self, call: RpcCall, remembered: int) -> None:
         for chunk in call.chunks:
             for segment in chunk.segments:
                 self._retire(call, segment.key)
+        while len(self.retired) > remembered:
+            self.retired.pop(0)
 
     def _retire(self, call: RpcCall, key: int) -> None:
-        region = self._live.get(key)
-        newer: Region | None = None
-        while region is not None:
-            if region.call is not call:
-                newer = region
-            else:
-                if newer is not None:
-                    newer.other = region.other
-                elif region.other is not None:
-                    self._live[key] = region.other
-                else:
-                    del self._live[key]
-                if call.response is not None:
-                    self.retired.put(key, region)
-            following = region.other
+        latest = self._live.get(key)
+        if latest is None:
+            return
+        earlier = self._earlier.pop(key, None) if self._earlier else None
+        if earlier is None:
+            if latest.call is call:
+                del self._live[key]
+                self._remember(latest)
+            return
+        earlier.append(latest)
+        others = [region for region in earlier if region.call is not call]
+        for region in reversed(earlier):
             if region.call is call:
-                region.other = None
-            region = following
+                self._remember(region)
+        if others:
+            self._live[key] = others.pop()
+        else:
+            del self._live[key]
+        if others:
+            self._earlier[key] = others
+
+    def _remember(self, region: Region) -> None:
+        if region.call.response is not None:
+            self.retired.append(region)

@@ -24,8 +24,9 @@ class RpcSession(Session):
         self.pending: list[dict[int, RpcCall]] = [{}, {}]  # by the caller's side
         self.closed = False
         self.roles_known = not connection.inferred
-        self._peers = peers_of(ledger)
-        self.decoder = Decoder(ledger, connection, self._peers.names(connection.server().host()))
+        self.peers = peers_of(ledger)
+        self.peers.open_sessions += 1
+        self.decoder = Decoder(ledger, connection, self.peers.names(connection.server().host()))
         self._inherited: dict[int, RpcSession] | None = None
         # Messages whose call has not been seen. On a mirror port it may still come.
         self.early: list[Message] = []
@@ -87,7 +88,7 @@ class RpcSession(Session):
     def assign_roles(self, client_side: int) -> None:
         self.roles_known = True
         self.connection.client_side = client_side
-        self.decoder.names = self._peers.names(self.connection.server().host())
+        self.decoder.names = self.peers.names(self.connection.server().host())
 
     def called(self, call: RpcCall) -> None:
         """The call is decoded as far as it goes, so messages that came early can be placed."""
@@ -101,8 +102,10 @@ class RpcSession(Session):
     def answer(self, xid: int, half: Half, last_chance: bool) -> RpcCall | None:
         """The call that a reply is for; None if the reply has to wait for it."""
         message = half.message
-        call = self.pending[1 - message.side].pop(xid, None)
+        pending = self.pending[1 - message.side]
+        call = pending.get(xid)
         if call is not None:
+            del pending[xid]
             call.state = ANSWERED
             if not self.roles_known and not is_transient(call.program_number):
                 self.assign_roles(call.side)
@@ -155,6 +158,8 @@ class RpcSession(Session):
         return bool(self.early)
 
     def close(self) -> None:
+        if not self.closed:
+            self.peers.open_sessions -= 1
         self.closed = True
         self.connection.stranded = max(
             self.connection.stranded, len(self.pending[0]) + len(self.pending[1])
@@ -162,7 +167,7 @@ class RpcSession(Session):
         while self.early:
             self.retry(self.early.pop(0), True)
         if self.has_pending():
-            self._peers.wait_for_resends(self)
+            self.peers.wait_for_resends(self)
 
     def give_up(self) -> None:
         for pending in self.pending:
@@ -174,7 +179,7 @@ class RpcSession(Session):
     def _inherit(self, xid: int, program: int, procedure: int) -> RpcCall | None:
         """A client sends its unanswered calls again, under the same XIDs, on a new connection."""
         if self._inherited is None:
-            self._inherited = self._peers.join(self)
+            self._inherited = self.peers.join(self)
             self.ledger.share_roles(self.connection)
         owner = self._inherited.pop(xid, None) if self._inherited else None
         if owner is None:

@@ -6,7 +6,7 @@ from rdmatop.engine.ledger import Ledger
 from rdmatop.engine.rpc import chunks, nfs
 from rdmatop.engine.rpc.call import Half, RpcCall
 from rdmatop.engine.rpc.decoding import Decoder
-from rdmatop.engine.rpc.regions import Regions, describe
+from rdmatop.engine.rpc.regions import MAX_SHARING, Regions, describe
 from rdmatop.model.call import ANSWERED, Chunk, Problem
 from rdmatop.model.connection import Connection
 from rdmatop.model.message import Message
@@ -25,6 +25,12 @@ class Transfers(State):
         self._connection = connection
         self._decoder = decoder
 
+    def advertise(self, call: RpcCall) -> None:
+        if not self.regions.advertise(call):
+            self.offers_seen = False
+            what = f"{MAX_SHARING:,} buffers under one key"
+            self._ledger.facts.reach_limit(what, call.call_frame, call.sent_ns)
+
     def end(self, transfer: Message, call: RpcCall) -> bool:
         """Returns whether that completes a Read chunk."""
         region = self.regions.find(transfer)
@@ -33,9 +39,10 @@ class Transfers(State):
         if transfer.length != transfer.checked_length:  # iWARP gives no length ahead
             self._report_transfer(call, transfer, region.violation(transfer))
         chunk = region.chunk
+        lacking = chunk.moved < chunk.offered
         if call.response is None:
             chunk.moved += transfer.seen
-        return chunk.kind == "read" and chunk.moved >= chunk.offered
+        return lacking and chunk.kind == "read" and chunk.moved >= chunk.offered
 
     def tie(self, transfer: Message) -> bool:
         region = self.regions.find(transfer)
@@ -45,6 +52,9 @@ class Transfers(State):
         self._ledger.attach(transfer, call)
         if len(chunk.transfers) < MAX_TRANSFERS:
             chunk.transfers.append(transfer)
+        else:
+            what = f"{MAX_TRANSFERS:,} transfers for one buffer"
+            self._ledger.facts.reach_limit(what, transfer.first_frame, transfer.start_ns)
         transfer.checked_length = transfer.length
         self._report_transfer(call, transfer, region.violation(transfer))
         if transfer.payload is None and (self._ledger.wants_data or _holds_xdr(call, chunk)):
@@ -56,17 +66,15 @@ class Transfers(State):
         transfer.payload = None
         if not self._connection.flawless() or not self.offers_seen:
             return
-        region = self.regions.retired.get(transfer.key)
+        region = self.regions.find_retired(transfer.key)
         if region is not None:
             self._ledger.attach(transfer, region.call)
             transfer.call = None
             self._report_transfer(region.call, transfer, region.violation(transfer))
         elif not self._connection.inferred:
-            waiting = list(pending.values())
             text = f"{describe(transfer)}, which no call offered"
-            self._report_transfer(
-                waiting[0] if len(waiting) == 1 else None, transfer, ("bounds", text)
-            )
+            only = next(iter(pending.values())) if len(pending) == 1 else None
+            self._report_transfer(only, transfer, ("bounds", text))
 
     def return_chunks(self, call: RpcCall, half: Half, header: Header) -> None:
         request = call.request
@@ -94,7 +102,10 @@ class Transfers(State):
             if offered is not None:
                 offered.moved, offered.returned = data.length, True
             if returned.kind == "write":
-                half.placed = [*(half.placed or []), data]
+                if half.placed is None:
+                    half.placed = [data]
+                else:
+                    half.placed.append(data)
             elif returned.kind == "reply" and header.type == RDMA_NOMSG:
                 half.stream, half.at = data, 0
 

@@ -31,16 +31,16 @@ class Read(State):
         self.offset = offset
 
 
-class Sender(State):
+class Sender:
     def __init__(self) -> None:
-        self.count = 0
-        self.msn = -1  # of its last Send
+        self.count: i64 = 0
+        self.msn: i64 = -1  # of its last Send
         self.send: Message | None = None
         self.write: Message | None = None
         self.reads: list[Read] = []  # that it has to answer
         # The FPDU being read.
-        self.frame = 0
-        self.time_ns = 0
+        self.frame: i64 = 0
+        self.time_ns: i64 = 0
         self.message: Message | None = None
         self.offset = 0
         self.last = False
@@ -109,7 +109,7 @@ class Rdmap(State):
             return
         if packet is not None:
             if at >= 0:
-                message.keep(sender.offset, packet.data, at, at + count)
+                self._ledger.keep(message, sender.offset, packet, at, at + count)
             message.seen += count
             self._ledger.extend(message, packet.frame, packet.time_ns)
         sender.offset += count

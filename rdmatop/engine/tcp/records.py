@@ -159,7 +159,7 @@ class RecordFramer(Framer):
         first = not message.length
         if packet is not None:
             if at >= 0:
-                message.keep(message.length, packet.data, at, at + count)
+                self._ledger.keep(message, message.length, packet, at, at + count)
             message.seen += count
             self._ledger.extend(message, packet.frame, packet.time_ns)
         message.length += count

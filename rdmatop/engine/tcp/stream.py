@@ -19,7 +19,6 @@ from rdmatop.model.connection import (
     Connection,
 )
 from rdmatop.model.health import BEFORE, TIMEOUT, Episode
-from rdmatop.model.state import State
 from rdmatop.wire.ip import ACK, FIN, RST, SYN
 from rdmatop.wire.packet import Packet
 
@@ -35,7 +34,7 @@ SEARCHED_SEGMENTS: Final = 2048
 STORAGE_PORTS: Final = (445, 2049, 3260, 4420, 5445, 20049)
 
 
-class Direction(State):
+class Direction:
     def __init__(self) -> None:
         self.started = False
         self.initial: i64 = -1  # the SYN's sequence number

@@ -13,6 +13,7 @@ class TcpTransport(State):
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
         self._streams: Table[tuple[int, int, int, int], Stream] = Table(ledger, "TCP connections")
+        self._last: Stream | None = None  # tried first, since making a key is slow
 
     def receive(self, packet: Packet) -> None:
         copies = self._ledger.facts.copies
@@ -20,23 +21,21 @@ class TcpTransport(State):
         if packet.repeat and (copies.count or packet.flags != ACK):
             copies.add(packet.frame, packet.time_ns)
             return
-        source_port: int = packet.source_port
-        port: int = packet.destination_port
+        source_port, port = packet.source_port, packet.destination_port
         # Side 0 is the end with the higher port, which is usually the client.
-        if source_port > port or (source_port == port and packet.source < packet.destination):
-            packet.side = 0
-            key = (packet.source, source_port, packet.destination, port)
-        else:
-            packet.side = 1
-            key = (packet.destination, port, packet.source, source_port)
-        stream = self._streams.get(key)
+        higher = source_port > port or (source_port == port and packet.source < packet.destination)
+        packet.side = 0 if higher else 1
+        stream = self._last
+        if stream is None or not _carries(stream, packet):
+            stream = self._streams.get(_key(packet))
         if stream is not None and packet.flags & SYN and _reuses_ports(stream, packet):
             if not stream.connection.over():
                 stream.connection.state = CLOSED
             stream.close()
             stream = None
         if stream is None:
-            stream = self._open(key, packet)
+            stream = self._open(packet)
+        self._last = stream
         stream.arrive(packet)
         if stream.connection.fabric == IWARP:
             self._ledger.facts.rdma_packets += 1
@@ -47,7 +46,8 @@ class TcpTransport(State):
         for stream in self._streams.values():
             stream.close()
 
-    def _open(self, key: tuple[int, int, int, int], packet: Packet) -> Stream:
+    def _open(self, packet: Packet) -> Stream:
+        key = _key(packet)
         connection = Connection(TCP, "TCP", key[0], key[2])
         connection.ends[0].port, connection.ends[1].port = key[1], key[3]
         connection.first_frame, connection.start_ns = packet.frame, packet.time_ns
@@ -61,6 +61,18 @@ class TcpTransport(State):
         for evicted in self._streams.put(key, stream, packet):
             evicted.close()
         return stream
+
+
+def _key(packet: Packet) -> tuple[int, int, int, int]:
+    if packet.side:
+        return packet.destination, packet.destination_port, packet.source, packet.source_port
+    return packet.source, packet.source_port, packet.destination, packet.destination_port
+
+
+def _carries(stream: Stream, packet: Packet) -> bool:
+    own, peer = stream.connection.ends[packet.side], stream.connection.ends[1 - packet.side]
+    same_ports = own.port == packet.source_port and peer.port == packet.destination_port
+    return same_ports and own.address == packet.source and peer.address == packet.destination
 
 
 def _reuses_ports(stream: Stream, packet: Packet) -> bool:
