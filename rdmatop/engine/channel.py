@@ -89,7 +89,7 @@ class Channel(State):
 
     def _recognise(self, message: Message) -> None:
         payload = message.payload
-        if payload is None or not payload.parts or payload.offsets[0]:
+        if payload is None or not payload.head:
             return
         self._remember(message)
         foreign = True

@@ -2,9 +2,9 @@
 
 from typing import Final
 
-from mypy_extensions import mypyc_attr
+from mypy_extensions import i64, mypyc_attr
 
-from rdmatop.model.message import Message
+from rdmatop.model.message import BLANK, Message
 
 PENDING: Final = "pending"
 ANSWERED: Final = "answered"
@@ -24,7 +24,7 @@ class File:
         self.named_frame = 0  # how far the capture had been read when the name was learned
 
 
-@mypyc_attr(serializable=True, acyclic=True)
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Segment:
     """A run of memory that one side lets the other read or write."""
 
@@ -33,8 +33,11 @@ class Segment:
         self.length = length
         self.address = address
 
+    def __getnewargs__(self) -> tuple[int, int, int]:
+        return 0, 0, 0
 
-@mypyc_attr(serializable=True, acyclic=True)
+
+@mypyc_attr(acyclic=True, free_list_len=1)
 class Chunk:
     """Segments that together hold one item of a call or of its reply."""
 
@@ -45,9 +48,12 @@ class Chunk:
         self.offered = 0
         self.moved = 0
         self.returned = False  # the reply said how much was moved
-        self.first_frame = 0
-        self.last_frame = 0
+        self.first_frame: i64 = 0
+        self.last_frame: i64 = 0
         self.transfers: list[Message] = []
+
+    def __getnewargs__(self) -> tuple[str, int]:
+        return "", 0
 
     def name(self) -> str:
         return f"{self.kind.capitalize()} chunk"
@@ -69,10 +75,10 @@ class Problem:
         self.time_ns = time_ns
 
 
-@mypyc_attr(serializable=True, acyclic=True)
+@mypyc_attr(acyclic=True)
 class Call:
     def __init__(self, identifier: int, first: Message) -> None:
-        self.serial = -1
+        self.serial: i64 = -1
         self.connection = 0
         self.fabric = ""
         self.protocol = ""
@@ -90,7 +96,7 @@ class Call:
         self.sent_ns = first.start_ns  # of the latest send
         self.end_ns = -1
         self.call_frame = first.first_frame
-        self.reply_frame = 0
+        self.reply_frame: i64 = 0
         self.file: File | None = None
         self.offset = -1
         self.count = -1  # bytes asked for
@@ -110,6 +116,9 @@ class Call:
         self.transfer_ns = 0
         self.recovery_ns = 0
         self.settled = False  # nothing more will change
+
+    def __getnewargs__(self) -> tuple[int, Message]:
+        return 0, BLANK
 
     def latency_ns(self) -> int:
         """-1 unless both the call and its reply were seen."""

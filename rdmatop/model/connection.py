@@ -2,6 +2,8 @@
 
 from typing import Final
 
+from mypy_extensions import i64
+
 from rdmatop.model.health import Credits, Episode, Signals, Traffic
 from rdmatop.model.latency import Timings
 from rdmatop.model.message import Message
@@ -28,7 +30,7 @@ MAX_STEPS: Final = 64
 MAX_EPISODES: Final = 256
 
 
-class Endpoint(State):
+class Endpoint:
     """One end, with counts of what it sent."""
 
     def __init__(self, address: int) -> None:
@@ -50,13 +52,16 @@ class Endpoint(State):
         self.resends = 0
         self.holes = 0  # places where its messages may be missing
         self.last_ns = 0
-        self.mtu = 0  # the payload of its First and Middle packets
-        self.dscp = -1  # of its requests and data
-        self.priority = -1
+        self.mtu: i64 = 0  # the payload of its First and Middle packets
+        self.dscp: i64 = -1  # of its requests and data
+        self.priority: i64 = -1
         self.marked = Signals()  # ECN marks on its packets
         self.notified = Signals()  # CNPs sent to it
         self.retry_count = -1
         self.traffic: Traffic | None = None
+
+    def __getnewargs__(self) -> tuple[int]:
+        return (0,)
 
     def absorb(self, other: "Endpoint") -> None:
         self.packets += other.packets
@@ -104,14 +109,14 @@ class Upper(State):
         return {}
 
 
-class Connection(State):
+class Connection:
     def __init__(self, fabric: str, transport: str, first: int, second: int) -> None:
         self.id = 0  # given when it is first listed
         self.fabric = fabric
         self.transport = transport  # RC, UC, UD, XRC, TCP or UDP
         self.protocol = UNKNOWN
         self.ends = [Endpoint(first), Endpoint(second)]
-        self.client_side = 0
+        self.client_side: i64 = 0
         self.state = ESTABLISHED
         self.inferred = True  # no handshake was seen
         self.confirmed = False  # but a host's kernel named its two ends
@@ -120,7 +125,7 @@ class Connection(State):
         self.sdp: list[SdpEnd] = []  # by side
         self.upper: Upper | None = None
         self.service_id = -1
-        self.mtu = 0  # as last seen, or else as agreed
+        self.mtu: i64 = 0  # as last seen, or else as agreed
         self.agreed_mtu = 0
         self.first_frame = 0
         self.start_ns = 0
@@ -138,6 +143,9 @@ class Connection(State):
         self.holes = 0  # places where packets are missing, whoever lost them
         self.gaps = 0  # packets missing that the receiver did get
         self.reordered = 0
+
+    def __getnewargs__(self) -> tuple[str, str, int, int]:
+        return "", "", 0, 0
 
     def client(self) -> Endpoint:
         return self.ends[self.client_side]
@@ -164,7 +172,7 @@ class Connection(State):
         """Whether the capture holds all of its packets so far, in order."""
         return not (self.holes or self.reordered or self.one_way())
 
-    def count(self, side: int, size: int, time_ns: int) -> None:
+    def count(self, side: i64, size: int, time_ns: int) -> None:
         end = self.ends[side]
         end.packets += 1
         end.bytes += size

@@ -68,7 +68,7 @@ class Stall(State):
         self.granted = granted
 
 
-class Credits(State):
+class Credits:
     """The client's window of calls."""
 
     def __init__(self) -> None:
@@ -132,7 +132,7 @@ class Burst(State):
         return (self.end_sent - self.start_sent) / max(1, self.end_ns - self.start_ns)
 
 
-class Signals(State):
+class Signals:
     """ECN marks on one sender's packets, or the CNPs that it is sent."""
 
     def __init__(self) -> None:

@@ -20,7 +20,7 @@ class Piece:
         self.offset = offset  # in the command's buffer
 
 
-@mypyc_attr(serializable=True, acyclic=True)
+@mypyc_attr(acyclic=True)
 class IscsiCall(BlockCommand):
     def __init__(self, identifier: int, first: Message) -> None:
         super().__init__(identifier, first)

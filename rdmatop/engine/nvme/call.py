@@ -8,7 +8,7 @@ from rdmatop.model.message import Message
 from rdmatop.wire import nvme
 
 
-@mypyc_attr(serializable=True, acyclic=True)
+@mypyc_attr(acyclic=True)
 class NvmeCall(BlockCommand):
     def __init__(self, identifier: int, first: Message) -> None:
         super().__init__(identifier, first)

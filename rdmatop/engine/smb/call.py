@@ -9,7 +9,7 @@ from rdmatop.model.message import Message
 from rdmatop.wire import ntstatus, smb2
 
 
-@mypyc_attr(serializable=True, acyclic=True)
+@mypyc_attr(acyclic=True)
 class SmbCall(Command):
     def __init__(self, identifier: int, first: Message) -> None:
         super().__init__(identifier, first)

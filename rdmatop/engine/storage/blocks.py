@@ -7,7 +7,7 @@ from rdmatop.engine.storage.memory import measure
 from rdmatop.model.message import Message
 
 
-@mypyc_attr(serializable=True, acyclic=True)
+@mypyc_attr(acyclic=True)
 class BlockCommand(Command):
     def __init__(self, identifier: int, first: Message) -> None:
         super().__init__(identifier, first)

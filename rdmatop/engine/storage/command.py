@@ -18,7 +18,7 @@ class Pdu:
         self.head = head  # its headers as far as they were captured, and never user data
 
 
-@mypyc_attr(serializable=True, acyclic=True)
+@mypyc_attr(acyclic=True)
 class Command(Call):
     def __init__(self, identifier: int, first: Message) -> None:
         super().__init__(identifier, first)
