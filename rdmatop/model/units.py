@@ -1,8 +1,18 @@
 """Quantities and wire text as people read them."""
 
+import re
 import unicodedata
 
 SIZE_UNITS = ("KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
+SIZE = re.compile(r"([0-9]{1,20}(?:\.[0-9]+)?)\s*(?:([kmgt])i?)?(?:b|bytes?)?", re.IGNORECASE)
+
+
+def parse_size(text: str) -> int | None:
+    """K, KB and KiB all mean 1024 bytes."""
+    match = SIZE.fullmatch(text.strip())
+    if match is None:
+        return None
+    return int(float(match[1]) * 1024 ** " kmgt".index((match[2] or " ").lower()))
 
 
 def size(count: int | float) -> str:
