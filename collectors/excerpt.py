@@ -1,44 +1,72 @@
-"""--count and --duration for files."""
+"""The start of a capture: --to, --count and --duration, and a moment of a replay."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from rdmatop.collectors.source import Source
 from rdmatop.model.block import Block
+from rdmatop.model.clock import Moment
 from rdmatop.model.events import Event, Tick
 
 
-class Excerpt(Source):
-    """The start of a capture file. Live sources stop by themselves."""
+def cut(events: Iterable[Event], until: list[Moment], count: int | None) -> Iterator[Event]:
+    """Stops after `count` frames, or at the first event past the earliest of `until`."""
+    end_ns = None
+    for event in events:
+        keep = 0
+        if isinstance(event, Block):
+            keep = event.count() if count is None else min(count, event.count())
+            if until and keep:
+                if end_ns is None:
+                    end_ns = min(moment.resolve(event.times[0]) for moment in until)
+                times = event.times
+                if max(times) > end_ns:
+                    keep = next((n for n in range(keep) if times[n] > end_ns), keep)
+            if keep:
+                yield event if keep == event.count() else event.head(keep)
+            if count is not None and not (count := count - keep):
+                return
+            if keep == event.count():
+                continue
+        elif isinstance(event, Tick) and until:
+            # Before the first packet, a time that counts from it is still to come.
+            limit_ns = end_ns or min(moment.resolve(event.time_ns) for moment in until)
+            if event.time_ns <= limit_ns:
+                yield event
+                continue
+            end_ns = limit_ns
+        else:
+            yield event
+            continue
+        if end_ns is not None:
+            yield Tick(end_ns)  # the capture went on, so a silence until then is real
+        return
 
-    def __init__(self, source: Source, count: int | None, duration_ns: int | None) -> None:
-        self.name = source.name
+
+class Excerpt(Source):
+    def __init__(self, source: Source, until: list[Moment], count: int | None) -> None:
+        self.name, self.live = source.name, source.live
         self._source = source
-        self._count = count
-        self._duration_ns = duration_ns
+        self._until, self._count = until, count
 
     def open(self) -> None:
         self._source.open()
+        self.name = self._source.name
 
     def close(self) -> None:
         self._source.close()
+
+    def stop(self) -> None:
+        self._source.stop()
 
     def progress(self) -> float | None:
         return self._source.progress()
 
     def events(self) -> Iterator[Event]:
-        left, end_ns = self._count, None
-        for event in self._source.events():
-            if isinstance(event, Tick) and end_ns is not None and event.time_ns > end_ns:
-                return
-            if not isinstance(event, Block):
-                yield event
-                continue
-            keep = len(event.starts) if left is None else min(left, len(event.starts))
-            if self._duration_ns is not None:
-                end_ns = event.times[0] + self._duration_ns if end_ns is None else end_ns
-                keep = next((n for n in range(keep) if event.times[n] > end_ns), keep)
-            left = None if left is None else left - keep
-            if keep:
-                yield event.head(keep)
-            if keep < len(event.starts) or left == 0:
-                return
+        events = self._source.events()
+        for event in cut(events, self._until, self._count):
+            self.name = self._source.name
+            yield event
+        if self.live:  # its helpers stop, and switch back what they switched on
+            self.stop()
+            for _ in events:
+                pass

@@ -1,18 +1,20 @@
 """One source feeding one engine. The screen and every headless output run this."""
 
+from argparse import Namespace
 from collections.abc import Iterator
 
 from rdmatop.collectors.source import Source, SourceError
 from rdmatop.engine.engine import Engine
 from rdmatop.engine.sink import Sink
+from rdmatop.model.block import Block
+from rdmatop.model.clock import Moment
 from rdmatop.model.events import Event
-from rdmatop.model.finding import Severity
 from rdmatop.trigger import Trigger
 
 
 class Analysis:
     def __init__(
-        self, source: Source, sink: Sink, files: list[str], save_on: Severity | None = None
+        self, source: Source, sink: Sink, files: list[str], options: Namespace | None = None
     ) -> None:
         self.source = source
         self.sink = sink
@@ -21,7 +23,11 @@ class Analysis:
         self.facts.files = files
         self.error = ""
         self.finished = False
-        self._trigger = Trigger(source, save_on) if save_on else None
+        self._since: Moment | None = None
+        self._trigger: Trigger | None = None
+        if options is not None:
+            self.facts.labels, self._since = dict(options.label), options.since
+            self._trigger = Trigger(source, options.save_on) if options.save_on else None
 
     def events(self) -> Iterator[Event]:
         """The source's events. Its failure ends them, and loses nothing already read."""
@@ -30,7 +36,15 @@ class Analysis:
         except SourceError as error:
             self.error = str(error)
 
+    def prepare(self, event: Event) -> bool:
+        """Places --from, once the first packet gives the capture's start. True if it did."""
+        if self._since is None or not isinstance(event, Block) or not event.count():
+            return False
+        self.facts.since_ns, self._since = self._since.resolve(event.times[0]), None
+        return True
+
     def handle(self, event: Event) -> None:
+        self.prepare(event)
         self.engine.handle(event)
         if self._trigger is not None:
             self._trigger.check(self.facts)

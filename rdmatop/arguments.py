@@ -4,15 +4,17 @@ import math
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NoReturn
 
 from rdmatop import __version__
-from rdmatop.model.units import printable
+from rdmatop.model.clock import CLOCKS, RELATIVE, Moment, parse_duration, parse_moment
+from rdmatop.model.units import parse_size, printable
 from rdmatop.wire import octets
 
 USAGE_ERROR = 2
 SEVERITIES = ("warning", "error")
-SIZE = re.compile(r"(\d{1,20}(?:\.\d+)?)\s*(?:([kmgt])i?)?b?", re.IGNORECASE)
+SLOWEST, FASTEST = 1e-6, 1e6
 
 
 class Parser(ArgumentParser):
@@ -24,6 +26,15 @@ def parse(words: Sequence[str] | None) -> Namespace:
     parser = _parser()
     options = parser.parse_intermixed_args(words)
     options.files = [*options.file, *options.paths]
+    # Only then is --write more than a recording, and has to wait for the analysis.
+    stored_part = options.until and (options.files or options.demo)
+    narrowed = options.filter or options.since or options.strip_data or stored_part
+    options.excerpt = bool(options.write and narrowed)
+    printing = options.report or options.json or options.calls or options.show
+    options.headless = bool(printing or options.excerpt) or (options.extract, options.html) != (
+        None,
+        None,
+    )
     if conflict := _conflict(options):
         parser.error(conflict)
     return options
@@ -54,16 +65,30 @@ def _parser() -> Parser:
     add(
         "--ssh-option", action="append", default=[], metavar="KEY=VALUE", help="passed to ssh as -o"
     )
-    add("--demo", action="store_true", help="open a capture that comes with rdmatop")
+    add("--demo", action="store_true", help="replay an incident that comes with rdmatop")
     add("--list", action="store_true", help="show the devices, and whether each can be captured")
     add = parser.add_argument_group("capture").add_argument
     add("--duration", type=_seconds, metavar="SECONDS", help="stop after this long")
     add("--count", type=_positive, metavar="PACKETS", help="stop after this many packets")
     add("--snaplen", type=_snaplen, metavar="BYTES", help="keep only this much of each packet")
     add("--bpf", metavar="EXPR", help="replace the default capture filter")
-    add("--write", metavar="FILE", help="also save the capture as pcapng")
+    add(
+        "--write",
+        metavar="FILE",
+        help="also save the capture as pcapng; with --filter, --from or --to, only that part",
+    )
+    add("--strip-data", action="store_true", help="blank the file data in what is saved")
     add("--ring", type=_size, metavar="SIZE", help="keep only the last SIZE of --write, such as 1G")
     add("--save-on", choices=SEVERITIES, help="keep the ring from around each such finding")
+    add = parser.add_argument_group("what is shown").add_argument
+    add("--replay", action="store_true", help="play the capture from its start")
+    add("--speed", type=_speed, metavar="N", help="of the replay; 1 is real time")
+    add("--from", dest="since", type=_moment, metavar="TIME",
+        help="hide what came earlier: 20s in, 14:03:22, or a date and time")  # fmt: skip
+    add("--to", dest="until", type=_moment, metavar="TIME", help="stop reading there")
+    add("--time", type=str.lower, choices=CLOCKS, default=RELATIVE, help="how times are shown")
+    add("--filter", type=_filter, default="", metavar="EXPR",
+        help="such as 'op == WRITE and latency > 10ms', 'host 192.0.2.1' or 'failed'")  # fmt: skip
     add("--label", type=_label, action="append", default=[], metavar="PORT=NAME",
         help="name the service on a port; may be repeated")  # fmt: skip
     group = parser.add_argument_group("instead of the screen")
@@ -72,6 +97,7 @@ def _parser() -> Parser:
     add("--json", action="store_true", help="the same, as one JSON document")
     add("--calls", action="store_true", help="one line of JSON per call")
     add("--show", type=_positive, metavar="FRAME", help="that frame's call and headers, as text")
+    add("--html", metavar="FILE", help="write the report as one self-contained page")
     add("--extract", metavar="DIR", help="write the file data that READs and WRITEs carried")
     group.add_argument("--fail-on", choices=SEVERITIES, help="exit 3 on such a finding")
     return parser
@@ -80,7 +106,10 @@ def _parser() -> Parser:
 def _conflict(options: Namespace) -> str:
     stored = bool(options.files or options.demo)
     kinds = [options.files, options.demo, options.iface or options.ssh, options.esx]
-    headless = options.report or options.calls or options.show or options.extract is not None
+    headless = options.headless and not options.json
+    since, until = options.since, options.until
+    alike = since and until and replace(since, ns=0) == replace(until, ns=0)
+    overnight = alike and since.zoned and since.day is None
     remote = options.ssh or options.esx
     rules = [
         (sum(map(bool, kinds)) > 1, "name one source: files, --demo, --iface or --esx"),
@@ -94,6 +123,18 @@ def _conflict(options: Namespace) -> str:
         (stored and options.snaplen is not None, "--snaplen applies only to a live capture"),
         (options.ring is not None and not options.write, "--ring needs --write"),
         (options.save_on and options.ring is None, "--save-on needs --write and --ring"),
+        (options.excerpt and options.ring is not None,
+         "--ring records everything; use --filter, --from or --strip-data on its file afterwards"),
+        (options.strip_data and options.headless and not options.write,
+         "--strip-data needs --write"),
+        (options.replay and not stored, "--replay needs a file; a live capture pauses with Space"),
+        (options.replay and options.headless, "--replay needs the screen; --to shows one moment"),
+        (options.speed and not (options.replay or options.demo), "--speed needs --replay"),
+        (alike and not overnight and since.ns > until.ns, "--from is later than --to"),
+        ((options.show or options.extract is not None) and (options.filter or since),
+         "--show and --extract take no --filter or --from"),
+        (options.html in ("", "-"), "--html needs a file name"),
+        (options.html and options.html == options.write, "--html and --write name the same file"),
         (options.write == "-", "--write needs a file name"),
         (not any(kinds) and not options.list and (headless or options.json),
          "name a source: a file, --iface, --esx or --demo"),
@@ -120,7 +161,7 @@ def _snaplen(text: str) -> int:
 
 def _seconds(text: str) -> float:
     try:
-        seconds = float(text.removesuffix("s"))
+        seconds = float(text) if (ns := parse_duration(text)) is None else ns / 1e9
     except ValueError:
         seconds = math.nan
     if not 0 < seconds < 1e9:
@@ -129,7 +170,37 @@ def _seconds(text: str) -> float:
 
 
 def _size(text: str) -> int:
-    match = SIZE.fullmatch(text.strip())
-    if match is None:
+    size = parse_size(text)
+    if size is None:
         raise ArgumentTypeError(f"{text!r} is not a size such as 500M or 2G")
-    return int(float(match[1]) * 1024 ** " kmgt".index((match[2] or " ").lower()))
+    return size
+
+
+def _speed(text: str) -> float:
+    try:
+        speed = float(text.lower().removesuffix("x").removesuffix("\N{MULTIPLICATION SIGN}"))
+    except ValueError:
+        speed = math.nan
+    if not SLOWEST <= speed <= FASTEST:
+        raise ArgumentTypeError(f"{text!r} is not a speed above 0, such as 10 or 0.1")
+    return speed
+
+
+def _moment(text: str) -> Moment:
+    try:
+        return parse_moment(text)
+    except ValueError as error:
+        raise ArgumentTypeError(str(error)) from None
+
+
+def _filter(text: str) -> str:
+    from rdmatop.filter.syntax import FilterError, parse
+
+    try:
+        parse(text)
+    except FilterError as error:
+        before, after = text[: error.column][-30:], text[error.column :][:30]
+        raise ArgumentTypeError(
+            f"{error}, at column {error.column + 1}: {before}▶{after}"
+        ) from None
+    return text.strip()

@@ -70,18 +70,19 @@ def _run(options: Namespace) -> int:
 
 def _analyse(source: Source, options: Namespace, files: list[str]) -> tuple[str, str]:
     """Returns the worst severity found, and the error that ended the source, if one did."""
-    printing = options.report or options.json or options.calls or options.show
-    if printing or options.extract is not None or not sys.stdout.isatty() or not _keyboard():
+    if options.headless or not sys.stdout.isatty() or not _keyboard():
         findings, error = headless.run(source, options, files)
         return findings[0].severity if findings else "", error
     from rdmatop.worker import Worker
 
-    worker = Worker(source, files, options.save_on)
+    worker = Worker(source, files, options)
     try:
         from rdmatop.views.viewer import PANES
-        from rdmatop.widgets.app import RdmatopApp
+        from rdmatop.widgets.app import RdmatopApp, Settings
 
-        RdmatopApp(worker.ask, PANES).run()
+        speed = (options.speed or 1.0) if options.replay or options.demo else None
+        settings = Settings(options.filter, options.time, options.strip_data, speed, options.demo)
+        RdmatopApp(worker.ask, PANES, settings).run()
     finally:
         outcome = worker.stop()
     return outcome

@@ -6,6 +6,7 @@ from argparse import Namespace
 from rdmatop.collectors.excerpt import Excerpt
 from rdmatop.collectors.file import FileSource
 from rdmatop.collectors.source import Source
+from rdmatop.model.clock import Moment
 
 DEMO = os.path.join(os.path.dirname(__file__), "demo.pcap.gz")
 
@@ -19,8 +20,13 @@ def distinct_files(options: Namespace) -> list[str]:
 
 
 def make_source(options: Namespace, files: list[str]) -> Source:
-    source = _stored(options, files) if files else _live(options)
-    if not options.write:
+    source = _stored(files) if files else _live(options)
+    until = [options.until] if options.until else []
+    if files and options.duration:  # live sources keep to it and to --count by themselves
+        until.append(Moment(int(options.duration * 1e9), relative=True))
+    if until or (files and options.count):
+        source = Excerpt(source, until, options.count if files else None)
+    if not options.write or options.excerpt:
         return source
     from rdmatop.collectors.recording.flight import FlightRecorder
     from rdmatop.collectors.recording.recorder import Recorder
@@ -30,16 +36,12 @@ def make_source(options: Namespace, files: list[str]) -> Source:
     return Recorder(source, options.write, options.ring, files)
 
 
-def _stored(options: Namespace, files: list[str]) -> Source:
-    source: Source = FileSource(files[0])
-    if len(files) > 1:
-        from rdmatop.merge.source import MergedSource
+def _stored(files: list[str]) -> Source:
+    if len(files) == 1:
+        return FileSource(files[0])
+    from rdmatop.merge.source import MergedSource
 
-        source = MergedSource([FileSource(path) for path in files])
-    if options.count or options.duration:
-        duration_ns = int(options.duration * 1e9) if options.duration else None
-        source = Excerpt(source, options.count, duration_ns)
-    return source
+    return MergedSource([FileSource(path) for path in files])
 
 
 def _live(options: Namespace) -> Source:

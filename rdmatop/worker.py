@@ -3,37 +3,36 @@
 import multiprocessing
 import os
 import queue
+import select
 import signal
 import threading
 import time
+from argparse import Namespace
 from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
 from rdmatop.analysis import Analysis
 from rdmatop.collectors.source import Source
+from rdmatop.console import Console
 from rdmatop.findings import judge
 from rdmatop.history.history import History
 from rdmatop.model.events import Event
-from rdmatop.model.finding import Severity
 from rdmatop.model.screen import Query, Snapshot
-from rdmatop.views.viewer import Viewer
 
 QUEUED_EVENTS = 4
-IDLE_SECONDS = 0.02
-JUDGE_SECONDS = 0.25
 STOP_SECONDS = 15.0  # for a live source to drain, and a recording to be closed
 
 
 class Worker:
     """The screen's end. Start it before the screen, while this process has one thread."""
 
-    def __init__(self, source: Source, files: list[str], save_on: Severity | None) -> None:
+    def __init__(self, source: Source, files: list[str], options: Namespace) -> None:
         context = multiprocessing.get_context("fork")
         self._pipe, theirs = context.Pipe()
         self._lock = threading.Lock()
         self._process = context.Process(
-            target=_serve, args=(lambda: Server(source, files, save_on), theirs, self._pipe)
+            target=_serve, args=(lambda: Server(source, files, options), theirs, self._pipe)
         )
         self._process.start()
         theirs.close()
@@ -81,23 +80,26 @@ def _serve(start: "Callable[[], Server]", pipe: Connection, screen_end: Connecti
 
 
 class Server:
-    def __init__(self, source: Source, files: list[str], save_on: Severity | None) -> None:
+    def __init__(self, source: Source, files: list[str], options: Namespace) -> None:
         history = History(source.live)
-        self._analysis = Analysis(source, history, files, save_on)
-        self._viewer = Viewer(self._analysis, history)
+        self._analysis = Analysis(source, history, files, options)
+        self._console = Console(self._analysis, history)
         self._events: queue.Queue[Event | None] = queue.Queue(QUEUED_EVENTS)
-        self._judge_at = 0.0
         self._stopping = False
+        self._woken, self._wake = os.pipe()
+        for descriptor in (self._wake, self._woken):
+            os.set_blocking(descriptor, False)
         # A pipe may be silent for hours, so reading has a thread.
         threading.Thread(target=self._read, daemon=True).start()
 
     def serve(self, pipe: Connection) -> None:
         while True:
-            if not self._analysis.finished:
-                self._take(0)
-            if pipe.poll(
-                None if self._analysis.finished else 0 if self._events.qsize() else IDLE_SECONDS
-            ):
+            took = self._take(0)
+            busy = self._console.work() or took
+            ready = select.select([pipe.fileno(), self._woken], [], [], 0 if busy else None)[0]
+            if self._woken in ready:
+                os.read(self._woken, 4096)
+            if pipe.fileno() in ready:
                 query = pipe.recv()
                 if query is None:
                     return
@@ -109,36 +111,38 @@ class Server:
         self._stopping = not analysis.source.live
         deadline = time.monotonic() + (STOP_SECONDS if analysis.source.live else 0.5)
         while not analysis.finished and time.monotonic() < deadline:
-            self._take(IDLE_SECONDS)
-        findings = judge(analysis.facts)
+            self._take(0.02)
+        findings = [each for each in judge(analysis.facts) if each.reaches(analysis.facts.since_ns)]
         return findings[0].severity if findings else "", analysis.error
 
     def _read(self) -> None:
         try:
             for event in self._analysis.events():
-                self._events.put(event)
+                self._hand_over(event)
                 if self._stopping:
                     break
         except Exception as error:
             self._analysis.error = f"a fault in rdmatop ended the reading: {error!r}"
-        self._events.put(None)
+        self._hand_over(None)
 
-    def _take(self, wait: float) -> None:
-        with suppress(queue.Empty):
+    def _hand_over(self, event: Event | None) -> None:
+        self._events.put(event)
+        with suppress(BlockingIOError):
+            os.write(self._wake, b".")
+
+    def _take(self, wait: float) -> bool:
+        try:
             event = self._events.get(timeout=wait)
-            if event is None:
-                self._analysis.finish()
-                self._judge_at = 0
-            else:
-                self._analysis.handle(event)
+        except queue.Empty:
+            return False
+        if event is None:
+            self._console.finish()
+        else:
+            self._console.handle(event)
+        return True
 
     def _answer(self, query: Query) -> Snapshot | str:
         try:
-            began = time.monotonic()
-            if began >= self._judge_at:
-                self._viewer.refresh()
-                pause = max(JUDGE_SECONDS, 10 * (time.monotonic() - began))
-                self._judge_at = float("inf") if self._analysis.finished else began + pause
-            return self._viewer.answer(query)
+            return self._console.answer(query)
         except Exception as error:
             return f"a fault in rdmatop: {error!r}"

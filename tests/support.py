@@ -55,11 +55,12 @@ class Result:
         return self.findings[self.codes.index(code)]
 
 
-def run_analysis(paths, sink):
+def run_analysis(paths, sink, *words):
     files = [str(path) for path in paths]
-    with closing(make_source(arguments.parse(files), files)) as source:
+    options = arguments.parse([*files, *words])
+    with closing(make_source(options, files)) as source:
         source.open()
-        analysis = Analysis(source, sink, files)
+        analysis = Analysis(source, sink, files, options)
         analysis.run()
     assert analysis.facts.failure == ""
     return analysis

@@ -32,7 +32,8 @@ def test_without_a_terminal_it_reports_and_leads_with_the_verdict():
 
 
 def test_the_demo_is_a_lab_capture():
-    assert ids(rdmatop("--demo", "--calls").stdout) == XIDS
+    assert rdmatop("--demo", "--calls").stdout == rdmatop(lab_path("fault-mtu"), "--calls").stdout
+    assert rdmatop("--demo").stdout.startswith("ERROR  mtu-mismatch")
 
 
 def test_the_json_has_the_contracts_keys():
@@ -165,7 +166,7 @@ def test_show_goes_from_a_bulk_frame_to_its_call():
     frame = tshark.column(lab_path("nfs3-roce"), "frame.number", "infiniband.bth.opcode == 14")[0]
     lines = rdmatop(lab_path("nfs3-roce"), "--show", frame).stdout.splitlines()
     roots = [line.split()[1] for line in lines if line.startswith("▼")]
-    assert roots[:5] == ["NFSv3", "RPC", "RPC-over-RDMA", "RoCEv2", "Frame"]
+    assert roots[:6] == ["NFSv3", "RPC", "RPC-over-RDMA", "RoCEv2", "Ladder,", "Frame"]
     assert "WRITE  big.txt  offset 0  128 KiB → NFS3_OK" in lines[0]
 
 

@@ -8,11 +8,10 @@ import pytest
 from fixtures.capture import lab
 from fixtures.forms import FORMS, infiniband
 from rdmatop.findings import judge
-from rdmatop.history.history import History
 from rdmatop.model.screen import Query
 from rdmatop.output import records
-from rdmatop.views.viewer import PANES, Viewer
-from tests.support import run_analysis, save
+from rdmatop.views.viewer import PANES
+from tests.screen import opened
 
 CAPTURES = [
     "nfs3-roce",
@@ -43,16 +42,14 @@ def mutate(frames, chance):
 
 
 @pytest.mark.parametrize("seed", range(36))
-def test_mutated_captures(seed, tmp_path):
+def test_mutated_captures(seed):
     chance, name = random.Random(seed), CAPTURES[seed % len(CAPTURES)]
     forms = [list, list, FORMS["fragmented-erspan-of-vxlan"], *([infiniband] * ("-roce" in name))]
     frames = [frame for frame in lab(name) if frame.length < 1000 or chance.random() < 0.4]
-    path = save(tmp_path / "capture", mutate(chance.choice(forms)(frames), chance))
-    analysis = run_analysis([path], History(live=False))
-    assert json.dumps(records.document(analysis.facts, judge(analysis.facts), ""))
-    viewer = Viewer(analysis, analysis.sink)
-    viewer.refresh()
+    console = opened(mutate(chance.choice(forms)(frames), chance))
+    facts = console.analysis.facts
+    assert not facts.failure and json.dumps(records.document(facts, judge(facts), ""))
     for pane in PANES:
-        total = viewer.answer(Query(pane.name)).total
+        total = console.answer(Query(pane.name)).total
         for row in range(total):
-            assert viewer.answer(Query(pane.name, row, height=1, detail="selected")).detail.nodes
+            assert console.answer(Query(pane.name, row, height=1, detail="selected")).detail.nodes

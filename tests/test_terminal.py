@@ -1,6 +1,7 @@
 """The whole program in a real terminal, with its worker process."""
 
 import os
+import re
 import shlex
 import signal
 import subprocess
@@ -94,7 +95,7 @@ def test_a_missing_file_never_starts_the_screen(terminal):
 
 @pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
 def test_the_worker_never_outlives_the_screen(terminal, number):
-    terminal.start(f"{RDMATOP} --demo")
+    terminal.start(f"{RDMATOP} --demo --speed 100")
     terminal.shows("ENDED")
     screen, worker = terminal.processes()
     os.kill(screen, number)
@@ -103,7 +104,7 @@ def test_the_worker_never_outlives_the_screen(terminal, number):
 
 
 def test_a_killed_worker_gives_a_message(terminal):
-    terminal.start(f"{RDMATOP} --demo")
+    terminal.start(f"{RDMATOP} --demo --speed 100")
     terminal.shows("ENDED")
     os.kill(terminal.processes()[1], signal.SIGKILL)
     terminal.press("3")
@@ -134,3 +135,26 @@ def test_quitting_the_screen_puts_the_esx_host_back(esx, terminal, key):
     terminal.press(key)
     terminal.shows("exit 0")
     esx.assert_clean()
+
+
+def test_the_demo_plays_to_its_verdict_and_copies_it_through_the_terminal(terminal):
+    terminal.start(f"{RDMATOP} --demo --speed 5")
+    terminal.tmux("set-option", "-s", "set-clipboard", "on")
+    terminal.shows("REPLAY")
+    terminal.shows("ENDED", "mtu-mismatch")
+    terminal.press("y")
+    eventually(lambda: "ERROR  mtu-mismatch" in terminal.tmux("show-buffer"))
+    terminal.press("Y")
+    terminal.shows("Press Enter to go back.")
+    terminal.press("Enter")
+    terminal.shows("1 Overview")
+
+
+@pytest.mark.parametrize("setting", ["NO_COLOR=1", "TERM=xterm-256color"])
+def test_it_paints_no_background_and_marks_the_selection_without_colour(terminal, setting):
+    terminal.start(f"{setting} {RDMATOP} {lab_path('fault-mtu')}")
+    terminal.shows("ENDED")
+    codes = re.findall(r"\x1b\[([0-9;]*)m", terminal.tmux("capture-pane", "-p", "-e"))
+    assert any("7" in code.split(";") for code in codes)
+    assert not any(re.match(r"4[0-8]|10[0-7]", code) for code in codes)
+    assert any(re.match(r"3[0-8]|9[0-7]", code) for code in codes) == (setting != "NO_COLOR=1")

@@ -1,6 +1,6 @@
 """A widget made of styled lines. Text goes in as segments, so it is never read as markup."""
 
-from typing import ClassVar
+from functools import cache
 
 from rich.segment import Segment
 from rich.style import Style
@@ -10,34 +10,32 @@ from textual.widget import Widget
 from rdmatop.model.units import printable
 
 Span = tuple[str, str]  # text, and its roles separated by spaces
+# The terminal's own background and text, and mid-tones that can be read on light and on dark.
+PLAIN = Style(color="default", bgcolor="default")
+STYLES = {
+    "error": Style(color="color(167)", bold=True),
+    "warning": Style(color="color(166)"),
+    "muted": Style(dim=True),
+    "heading": Style(bold=True),
+    "accent": Style(color="color(32)", bold=True),
+    "selected": Style(reverse=True, dim=False),  # it shows with or without colour
+}
 
 
 class Lines(Widget):
-    COMPONENT_CLASSES: ClassVar[set[str]] = {"error", "warning", "muted", "heading", "accent"}
-    DEFAULT_CSS = """
-    Lines > .error { color: $text-error; }
-    Lines > .warning { color: $text-warning; }
-    Lines > .muted { color: $text-muted; }
-    Lines > .heading { text-style: bold; }
-    Lines > .accent { color: $text-primary; text-style: bold; }
-    """
     ALLOW_SELECT = False
 
     def spans(self, y: int) -> list[Span]:
         raise NotImplementedError
 
     def render_line(self, y: int) -> Strip:
-        segments = [Segment(printable(text), self._style(roles)) for text, roles in self.spans(y)]
-        return Strip(segments).adjust_cell_length(self.size.width, self.rich_style)
+        segments = [Segment(printable(text), _style(roles)) for text, roles in self.spans(y)]
+        return Strip(segments).adjust_cell_length(self.size.width, PLAIN)
 
-    def _style(self, roles: str) -> Style:
-        style = self.rich_style
-        for role in roles.split():
-            # Reverse video shows on every terminal, with or without colour.
-            style += (
-                Style(reverse=True) if role == "selected" else self.get_component_rich_style(role)
-            )
-        return style
+
+@cache
+def _style(roles: str) -> Style:
+    return sum((STYLES[role] for role in roles.split()), PLAIN)
 
 
 class Bar(Lines):

@@ -1,9 +1,10 @@
 """A window onto a table of any length. Only the visible rows ever reach the screen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from itertools import accumulate
 
 from rdmatop.model.layout import column_widths, table_line, wrap
-from rdmatop.model.screen import Column, Snapshot
+from rdmatop.model.screen import Column, Order, Snapshot
 from rdmatop.widgets.lines import Lines, Span
 
 LAST = -1
@@ -18,6 +19,7 @@ class Selection:
     line: int = 0
     total: int = 0
     seen: int | None = None  # the total when following stopped
+    order: Order = field(default_factory=Order)
 
     def move(self, by: int, height: int) -> None:
         if self.cursor == LAST:
@@ -34,7 +36,9 @@ class Selection:
     def settle(self, snapshot: Snapshot) -> None:
         """Adopt the row that the engine found, so that the selection follows it from here on."""
         self.total, self.line = snapshot.total, snapshot.cursor - snapshot.top
-        if self.cursor != LAST and snapshot.rows:
+        # The first row of a ranking stays the first, whichever that turns out to be.
+        on_top = self.order != Order() and not self.cursor and self.key is None
+        if self.cursor != LAST and snapshot.rows and not on_top:
             self.cursor, self.key = snapshot.cursor, snapshot.rows[self.line].key
 
 
@@ -43,10 +47,30 @@ class Table(Lines):
         super().__init__()
         self._columns: tuple[Column, ...] = ()
         self._snapshot: Snapshot | None = None
+        self._drawn: object = None
 
-    def show(self, columns: tuple[Column, ...], snapshot: Snapshot) -> None:
-        self._columns, self._snapshot = columns, snapshot
-        self.refresh()
+    def show(self, columns: tuple[Column, ...], order: Order, snapshot: Snapshot) -> None:
+        shown = list(columns)
+        if order.column is not None:  # it is never left out, and has room for its mark
+            column = columns[order.column]
+            title = column.title + ("▼" if order.reverse else "▲")
+            width = max(column.width, len(title))
+            shown[order.column] = replace(column, title=title, width=width, priority=-1)
+        rows = (tuple(shown), snapshot.rows, snapshot.top - snapshot.cursor, snapshot.empty)
+        self._columns, self._snapshot = tuple(shown), snapshot
+        if rows != self._drawn:
+            self._drawn = rows
+            self.refresh()
+
+    def next_order(self, order: Order) -> Order:
+        """From the right, where the figures are; those start with the largest."""
+        column = (len(self._columns) if order.column is None else order.column) - 1
+        return Order(column, self._columns[column].right) if column >= 0 else Order()
+
+    def column_at(self, x: int) -> int:
+        widths = column_widths(self._columns, self.size.width)
+        ends = accumulate(width + 1 if width else 0 for width in widths)
+        return next((index for index, end in enumerate(ends) if x < end), len(widths) - 1)
 
     def spans(self, y: int) -> list[Span]:
         snapshot, columns, width = self._snapshot, self._columns, self.size.width

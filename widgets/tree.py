@@ -21,12 +21,12 @@ class Tree(Lines):
         super().__init__(id=id)
         self.place = Place()
         self._active = True
-        self._roots: list[Node] = []
+        self.roots: list[Node] = []
         self._lines: list[Line] = []
 
     def show(self, nodes: list[Node], place: Place, active: bool = True) -> None:
-        if (nodes, active) != (self._roots, self._active) or place is not self.place:
-            self._roots, self.place, self._active = nodes, place, active
+        if (nodes, active) != (self.roots, self._active) or place is not self.place:
+            self.roots, self.place, self._active = nodes, place, active
             self._lay_out()
 
     def on_resize(self) -> None:
@@ -68,7 +68,7 @@ class Tree(Lines):
         return node.expanded != (path in self.place.toggled)
 
     def _lay_out(self) -> None:
-        self._lines = list(tree_lines(self._roots, self.size.width or 80, self._is_open))
+        self._lines = list(tree_lines(self.roots, self.size.width or 80, self._is_open))
         earlier = [line.path for line in self._lines if line.path <= self.place.path]
         self.place.path = earlier[-1] if earlier else (0,)
         self._scroll()

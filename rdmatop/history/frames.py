@@ -2,6 +2,7 @@
 
 import marshal
 from bisect import bisect_right
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from zlib import crc32
@@ -12,6 +13,10 @@ from rdmatop.model.block import PLAIN, Block
 CACHED_BLOCKS = 32
 MAX_LIVE_BLOCKS = 500_000  # a slow link makes one for every packet
 CHECKED_BYTES = 4096
+
+
+class FramesGone(Exception):
+    """They were forgotten, or their file has changed. The text says so to the user."""
 
 
 @dataclass(frozen=True)
@@ -45,6 +50,7 @@ class Frames:
         self._live = live
         self._firsts: list[int] = []
         self._places: list[Place] = []
+        self._latest: list[int] = []  # the latest time seen by the end of each block
         self._load = lru_cache(CACHED_BLOCKS)(self._read)
 
     @property
@@ -52,13 +58,16 @@ class Frames:
         return self._firsts[0] if self._firsts else 1
 
     def add(self, block: Block) -> None:
+        if not block.count():
+            return
         source = (block.path, block.offset, len(block.data), crc32(block.data[:CHECKED_BYTES]))
         index = (block.starts, block.ends, block.wire_lengths, block.times, block.link_types)
         merged = (block.files, block.numbers, block.marks)
         record = marshal.dumps((source if block.path else block.data, index, merged))
         self._places.append(self._spool.append(record))
         self._firsts.append(self.count + 1)
-        self.count += len(block.starts)
+        self._latest.append(max([*self._latest[-1:], max(block.times)]))
+        self.count += block.count()
         if self._live:
             self._forget()
 
@@ -70,12 +79,38 @@ class Frames:
         block = self._load(self._places[position])
         return frame_of(block, number - self._firsts[position], number) if block else None
 
+    def blocks(self, first: int, last: int) -> Iterator[Block]:
+        """Those that begin from `first` to `last`, as they were added. Raises FramesGone."""
+        position = bisect_right(self._firsts, first - 1)
+        while position < len(self._firsts) and self._firsts[position] <= last:
+            block = self._load(self._places[position])
+            if block is None:
+                raise FramesGone(self._spool.error or "the file has changed since it was read")
+            yield block
+            position += 1
+
+    def count_until(self, time_ns: int) -> int:
+        """How many frames come before the first one that is later than this."""
+        position = bisect_right(self._latest, time_ns)
+        if position == len(self._latest):
+            return self.count
+        block = self._load(self._places[position])
+        later = (n for n, each in enumerate(block.times if block else []) if each > time_ns)
+        return self._firsts[position] - 1 + next(later, 0)
+
+    def time_at(self, number: int) -> int:
+        """The latest time seen by this frame, which is its own unless the clock ran backwards."""
+        position = max(0, bisect_right(self._firsts, number) - 1)
+        block = self._load(self._places[position])
+        times = block.times[: max(1, number - self._firsts[position] + 1)] if block else []
+        return max(self._latest[max(0, position - 1) : position] + times, default=self._latest[0])
+
     def _forget(self) -> None:
         gone = MAX_LIVE_BLOCKS // 16 if len(self._places) > MAX_LIVE_BLOCKS else 0
         while gone < len(self._places) - 1 and self._places[gone].segment < self._spool.oldest:
             gone += 1
         if gone and (self._spool.oldest or not self._spool.error):
-            del self._places[:gone], self._firsts[:gone]
+            del self._places[:gone], self._firsts[:gone], self._latest[:gone]
 
     def _read(self, place: Place) -> Block | None:
         record = self._spool.read(place)

@@ -20,6 +20,8 @@ class Spool:
     """Its files have no name and mode 0600, so they are private and vanish on any exit."""
 
     def __init__(self, cap: int | None) -> None:
+        self.cap = cap
+        self.written = 0
         self.error = ""
         self.oldest = 0  # the first segment that is still there
         self._segment_bytes = cap // SEGMENTS if cap else None
@@ -42,6 +44,7 @@ class Spool:
             self.error = f"cannot spool to {tempfile.gettempdir()}: {error.strerror}"
             return NOWHERE
         self._size += len(data)
+        self.written += len(data)
         return Place(self.oldest + len(self._files) - 1, self._size - len(data), len(data))
 
     def read(self, place: Place) -> bytes | None:

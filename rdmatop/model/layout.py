@@ -51,7 +51,8 @@ def tree_lines(
         shown = bool(node.children) and is_open(node, path)
         marker = "▼ " if shown else "▶ " if node.children else "  "
         room = max(LEAST_TEXT, width - len(indent) - len(marker))
-        texts, aside = wrap(node.text, room), printable(node.aside)
+        texts = [fit(node.text, room).rstrip()] if node.clipped else wrap(node.text, room)
+        aside = printable(node.aside)
         if aside:
             if cell_len(texts[-1]) + 2 + cell_len(aside) > room:
                 texts.append("")
@@ -61,6 +62,12 @@ def tree_lines(
             marker = "  "
         if shown:
             yield from tree_lines(node.children, width, is_open, path)
+
+
+def tree_text(nodes: list[Node], width: int, left_out: int = 0) -> str:
+    """With every node open, and without the first columns."""
+    lines = tree_lines(nodes, width + left_out, lambda *_: True)
+    return "".join(line.text[left_out:].rstrip() + "\n" for line in lines)
 
 
 def column_widths(columns: Sequence[Column], width: int) -> list[int]:

@@ -1,9 +1,15 @@
 """What the screen asks the engine's process for, and the immutable answers."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
+from rdmatop.model.clock import RELATIVE
 from rdmatop.model.node import Node
+
+# How a replay moves.
+START, END, HOLD, PLAY, TIME = "start", "end", "hold", "play", "time"
+PACKET, CALL, FINDING, GO_TO = "packet", "call", "finding", "go to"
+TIME_OF_DAY_WIDTH = 5  # what it needs beyond seconds since the start
 
 
 @dataclass(frozen=True)
@@ -14,6 +20,7 @@ class Column:
     priority: int = 0  # on a narrow screen the highest numbers go first
     right: bool = False
     stretch: bool = False  # it takes the spare width, and `width` is its least
+    field: str = ""  # the filter field that sorts it, where its text is rounded or slow to make
 
 
 @dataclass(frozen=True)
@@ -38,6 +45,30 @@ class PaneInfo:
 
 
 @dataclass(frozen=True)
+class Order:
+    column: int | None = None  # None is the pane's own order
+    reverse: bool = False
+
+
+@dataclass(frozen=True)
+class Move:
+    kind: str
+    amount: int = 0  # nanoseconds, packets, calls or findings; negative goes back
+    text: str = ""  # a time or a frame, as typed
+    idle_ns: int = 0  # playing skips a silence that is longer
+
+
+@dataclass(frozen=True)
+class Save:
+    """Write the packets of `subject`, or else those that match the filter within a time."""
+
+    path: str
+    subject: Subject | None
+    strip_data: bool
+    mark_ns: int | None = None  # the time's other end; the position is one
+
+
+@dataclass(frozen=True)
 class Query:
     pane: str
     cursor: int = 0  # negative for the last row
@@ -46,16 +77,34 @@ class Query:
     height: int = 20
     width: int = 80
     detail: Subject | Literal["selected"] | None = None
+    filter: str = ""
+    order: Order = Order()
+    clock: str = RELATIVE
+    requests: tuple[Move | Save, ...] = ()  # done before the rest is answered
+
+
+@dataclass(frozen=True)
+class Timeline:
+    origin_ns: int = 0  # the first packet, from which relative times count
+    start_ns: int = 0
+    end_ns: int = 0
+    position_ns: int = 0
+    following: bool = True  # the position is the end, wherever that goes
+    traffic: tuple[tuple[int, int], ...] = ()  # times, and the bytes around each
+    findings: tuple[tuple[int, str], ...] = ()  # times and severities
 
 
 @dataclass(frozen=True)
 class Status:
     source: str
-    state: str  # LOADING, LIVE, ENDED or FAILED
+    state: str  # of the source: LOADING, LIVE, ENDED or FAILED
     summary: str
     message: str
     findings: int
     worst: str
+    timeline: Timeline = Timeline()
+    busy: str = ""  # the progress of a search or a save
+    reply: str = ""  # to a request, told once
 
 
 @dataclass(frozen=True)
@@ -64,6 +113,7 @@ class Detail:
     nodes: list[Node]
     frame: int = 0  # whose bytes `data` is
     data: bytes = b""
+    packet_filter: str = ""  # it picks the subject's packets
 
 
 @dataclass(frozen=True)
@@ -76,3 +126,10 @@ class Snapshot:
     empty: str = ""  # why there are no rows
     tree: list[Node] | None = None
     detail: Detail | None = None
+    unfiltered: int = 0  # the total without the filter
+    note: str = ""  # about the filter or the order
+
+
+def for_clock(columns: tuple[Column, ...], clock: str) -> tuple[Column, ...]:
+    extra = 0 if clock == RELATIVE else TIME_OF_DAY_WIDTH
+    return tuple(replace(c, width=c.width + extra) if c.field == "time" else c for c in columns)

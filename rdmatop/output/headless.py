@@ -1,24 +1,24 @@
 """Runs an analysis without the screen, and prints one of the outputs."""
 
 import json
+import os
 import sys
 from argparse import Namespace
+from contextlib import ExitStack, closing
+from typing import TYPE_CHECKING
 
 from rdmatop.analysis import Analysis
-from rdmatop.collectors.source import Source
-from rdmatop.engine.sink import Sink
+from rdmatop.collectors.source import Source, SourceError
 from rdmatop.findings import judge
-from rdmatop.model.call import Call
 from rdmatop.model.finding import Finding
-from rdmatop.model.units import printable
+from rdmatop.model.units import listed, printable
 from rdmatop.output import records
-from rdmatop.output.extract import Extractor
 from rdmatop.output.reading import read_events
+from rdmatop.output.sinks import Outputs
+from rdmatop.views.scene import Scene
 
-
-class CallPrinter(Sink):
-    def call_settled(self, call: Call) -> None:
-        sys.stdout.write(json.dumps(records.call_record(call)) + "\n")
+if TYPE_CHECKING:
+    from rdmatop.collectors.recording.files import RecordingFile
 
 
 def say(text: str) -> None:
@@ -26,28 +26,72 @@ def say(text: str) -> None:
 
 
 def run(source: Source, options: Namespace, files: list[str]) -> tuple[list[Finding], str]:
-    """Returns the findings, and the error that ended the source, if one did."""
-    sink = _sink(options, source.live)
-    analysis = Analysis(source, sink, files, options.save_on)
-    analysis.facts.labels = dict(options.label)
-    try:
-        _read(analysis, options)
-    finally:
-        if isinstance(sink, Extractor):
-            sys.stdout.writelines([line + "\n" for line in sink.finish()])
-    findings = judge(analysis.facts)
+    """Returns the findings that count, and the error that ended the source, if one did."""
+    with ExitStack() as stack:
+        # Both are opened first, so that a long analysis does not end in a mistyped path.
+        page = stack.enter_context(closing(_create(options.html, files))) if options.html else None
+        saved = (
+            stack.enter_context(closing(_create(options.write, files))) if options.excerpt else None
+        )
+        outputs = Outputs(options, source.live)
+        analysis = Analysis(source, outputs.sink, files, options)
+        scene = outputs.attach(analysis)
+        try:
+            _read(analysis, scene, options)
+        finally:
+            sys.stdout.writelines(line + "\n" for line in outputs.finish())
+        scene.source, scene.judged = source.name, judge(analysis.facts)
+        if saved is not None:
+            from rdmatop.output.export import save_all
+
+            try:
+                say(save_all(scene, saved, options.write, options.filter, options.strip_data))
+            except SourceError as error:
+                analysis.error = analysis.error or str(error)
+        if page is not None:
+            _write_page(scene, page, options.html, analysis.error)
+        else:
+            _print(scene, analysis.error, options)
+    if options.calls:  # its filter is about calls, and must not hide a fault from --fail-on
+        return [each for each in scene.judged if each.reaches(scene.facts.since_ns)], analysis.error
+    return scene.findings, analysis.error
+
+
+def _print(scene: Scene, error: str, options: Namespace) -> None:
     if options.json:
-        print(json.dumps(records.document(analysis.facts, findings, analysis.error), indent=1))
+        narrowed = (scene.connections(), scene.totals, scene.shows)
+        print(json.dumps(records.document(scene.facts, scene.findings, error, narrowed), indent=1))
     elif not options.calls and options.extract is None:
         from rdmatop.output import text  # the views take a while to import
 
-        shown = text.frame_text(analysis, options.show) if options.show else None
-        sys.stdout.write(shown or text.report_text(analysis, findings))
+        shown = text.frame_text(scene, options.show, error) if options.show else None
+        sys.stdout.write(shown or text.report_text(scene))
+    elif scene.selection and (ignored := scene.selection.call.ignored):
+        say(f"calls have no {listed(ignored)}, so that part of the filter was left out")
     sys.stdout.flush()
-    return findings, analysis.error
 
 
-def _read(analysis: Analysis, options: Namespace) -> None:
+def _create(path: str, inputs: list[str]) -> "RecordingFile":
+    from rdmatop.collectors.recording.files import RecordingFile
+
+    try:
+        if os.path.exists(path) and any(os.path.samefile(path, f) for f in inputs if f != "-"):
+            raise SourceError(f"{path}: is being read; write to another file")
+        return RecordingFile(path)
+    except OSError as error:
+        raise SourceError(f"cannot write {path}: {error.strerror}") from error
+
+
+def _write_page(scene: Scene, file: "RecordingFile", path: str, error: str) -> None:
+    from rdmatop.output import html
+
+    try:
+        file.begin(html.page(scene, error).encode(errors="replace"))
+    except OSError as failure:
+        raise SourceError(f"cannot write {path}: {failure.strerror}") from failure
+
+
+def _read(analysis: Analysis, scene: Scene, options: Namespace) -> None:
     told = 0
     # Lines that stream to the same terminal are progress enough.
     progress = sys.stderr.isatty() and not (options.calls and sys.stdout.isatty())
@@ -55,8 +99,11 @@ def _read(analysis: Analysis, options: Namespace) -> None:
         analysis.handle(event)
         told = _tell(analysis, told)
         sys.stdout.flush()
-        if options.show and not (options.fail_on or options.write) and _can_show(analysis, options):
-            break
+        if options.show and not (options.fail_on or options.write):
+            from rdmatop.output.text import frame_is_settled
+
+            if frame_is_settled(scene, options.show):
+                break
     analysis.finish()
     _tell(analysis, told)
 
@@ -65,21 +112,3 @@ def _tell(analysis: Analysis, told: int) -> int:
     for notice in analysis.facts.notices[told:]:
         say(notice.text)
     return len(analysis.facts.notices)
-
-
-def _sink(options: Namespace, live: bool) -> Sink:
-    if options.calls:
-        return CallPrinter()
-    if options.extract is not None:
-        return Extractor(options.extract)
-    if options.show:
-        from rdmatop.history.history import History
-
-        return History(live)
-    return Sink()
-
-
-def _can_show(analysis: Analysis, options: Namespace) -> bool:
-    from rdmatop.output.text import frame_is_settled
-
-    return frame_is_settled(analysis, options.show)

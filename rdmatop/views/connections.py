@@ -1,16 +1,22 @@
 """The Connections pane."""
 
+from typing import Any
+
 from rdmatop.model import labels
 from rdmatop.model.address import to_text
-from rdmatop.model.connection import FAILED, REFUSED, UNKNOWN, Connection, Endpoint
+from rdmatop.model.connection import FAILED, REFUSED, Connection, Endpoint
 from rdmatop.model.message import KIND_NAMES
 from rdmatop.model.node import Node, to_frame
 from rdmatop.model.screen import Column, Row
 from rdmatop.model.units import plural, size
+from rdmatop.views.choice import Choice, connection_span
 from rdmatop.views.detail.call import arrow
 from rdmatop.views.detail.packet import private_data_nodes
+from rdmatop.views.detail.protocol import protocol_nodes
 from rdmatop.views.detail.timings import credits_node, timings_node
 from rdmatop.views.fabric.sockets import socket_nodes
+from rdmatop.views.fields import Fields, connection_fields
+from rdmatop.views.ladder import connection_ladder
 from rdmatop.views.pane import DASH, GONE, Pane, known
 
 
@@ -18,9 +24,10 @@ class ConnectionsPane(Pane):
     name = "Connections"
     columns = (
         Column("ID", 4, "as in the other panes and in JSON", right=True),
-        Column("Start", 9, "seconds since the first packet", 9, right=True),
-        Column("Fabric", 10, "what carries it", 3),
+        Column("Start", 9, "its first packet", 9, right=True, field="time"),
+        Column("Fabric", 10, "what carries it", 5),
         Column("Protocol", 8, "? marks a connection inferred without its handshake", 2),
+        Column("Queue", 12, "the controller or session that it is part of", 6),
         Column("Client", 13, "its address", 1, stretch=True),
         Column("Server", 15, "its address and port", stretch=True),
         Column("QPs", 13, "the client's and the server's", 7),
@@ -29,21 +36,42 @@ class ConnectionsPane(Pane):
         Column("Calls", 6, "calls made on it", 4, right=True),
         Column("Errors", 6, "calls that failed", 8, right=True),
         Column("Resent", 6, "packets sent again", 6, right=True),
-        Column("Bytes", 8, "on the wire, both ways", 5, right=True),
+        Column("Bytes", 8, "on the wire, both ways", 3, right=True, field="size"),
     )
 
     def keys(self) -> list[int]:
-        return list(self.scene.facts.connections)
+        return [connection.id for connection in self.scene.connections()]
+
+    def item(self, key: Any) -> Connection | None:
+        return self.scene.facts.connections.get(int(key))
+
+    def fields(self) -> Fields[Connection]:
+        return connection_fields(self.scene.facts)
+
+    def packets(self, key: str) -> Choice:
+        connection = self.item(key)
+        if connection is None:
+            return Choice("", [])
+        what = f"connection {key}, {labels.hosts(connection)},"
+        return Choice(
+            what, connection_span(connection, self.scene), lambda s: connection in s.connections
+        )
+
+    def packet_filter(self, key: str) -> str:
+        return f"conn == {key}"
 
     def row(self, key: str) -> Row:
-        connection = self.scene.facts.connections[int(key)]
+        connection = self.item(key)
+        if connection is None:
+            return self.gone(key)
         client, server = connection.client(), connection.server()
         resends = client.resends + server.resends
         cells = (
             key,
-            self.scene.seconds(connection.start_ns, 3),
+            self.scene.time(connection.start_ns, 3),
             "TCP/IPoIB" if connection.over_ipoib else labels.FABRIC_NAMES[connection.fabric],
-            _protocol(connection),
+            labels.service(connection, self.scene.facts.labels),
+            labels.group(connection) or DASH,
             labels.host(client),
             labels.host_and_port(server),
             f"{known(client.qpn)} ⇄ {known(server.qpn)}"
@@ -60,7 +88,7 @@ class ConnectionsPane(Pane):
         return Row(key, cells, "error" if broken else "warning" if resends else "")
 
     def detail(self, key: str) -> list[Node]:
-        connection = self.scene.facts.connections.get(int(key))
+        connection = self.item(key)
         if connection is None:
             return GONE
         fabric = labels.FABRIC_NAMES[connection.fabric]
@@ -81,16 +109,18 @@ class ConnectionsPane(Pane):
             facts.append(f"{plural(connection.calls, 'call')}, {connection.errors:,} failed")
         nodes.append(Node(", ".join(facts)))
         nodes += socket_nodes(self.scene.facts, connection)
+        nodes += protocol_nodes(connection, self.scene.facts)
         nodes += [Node(text, role="muted") for text in _caveats(connection)]
         nodes += [_end("Client", connection.client()), _end("Server", connection.server())]
         if connection.timings.latency.count:
             nodes.append(timings_node("Time", connection.timings))
         if connection.credits.samples:
             nodes.append(credits_node(connection.credits))
-        return [*nodes, *self._probes(connection), self._events(connection)]
+        nodes += [*self._probes(connection), self._events(connection)]
+        return nodes + connection_ladder(connection, self.scene)
 
     def frame(self, key: str) -> int:
-        connection = self.scene.facts.connections.get(int(key))
+        connection = self.item(key)
         return connection.first_frame if connection else 0
 
     def empty(self) -> str:
@@ -103,7 +133,7 @@ class ConnectionsPane(Pane):
     def _events(self, connection: Connection) -> Node:
         events = [
             Node(
-                f"#{step.frame:<6} {self.scene.seconds(step.time_ns):>11} s"
+                f"#{step.frame:<6} {self.scene.moment(step.time_ns):>13}"
                 f"  {arrow(step.side == connection.client_side)}  {step.name} {step.detail}",
                 link=to_frame(step.frame),
             )
@@ -127,16 +157,6 @@ class ConnectionsPane(Pane):
         ]
 
 
-def _protocol(connection: Connection) -> str:
-    if connection.encrypted:
-        return "TLS"
-    if connection.over_ipoib and connection.protocol == UNKNOWN:
-        return "tcp"
-    return connection.protocol + (
-        "?" if connection.guessed() and connection.transport != "UDP" else ""
-    )
-
-
 def _caveats(connection: Connection) -> list[str]:
     notes = []
     if connection.inferred and connection.transport != "UDP":
@@ -146,7 +166,7 @@ def _caveats(connection: Connection) -> list[str]:
             else "its ends and protocol are inferred"
         )
         notes.append(f"The capture holds no handshake; {what}.")
-    if connection.encrypted:
+    if connection.encrypted and connection.upper is None:
         notes.append("It is encrypted with TLS, so its calls cannot be read.")
     if connection.gaps > 0:
         notes.append(

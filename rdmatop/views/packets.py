@@ -1,18 +1,26 @@
 """The Packets pane."""
 
-from datetime import UTC, datetime, timedelta
+from collections.abc import Iterable
+from itertools import chain, islice
+from typing import Any
 
 from rdmatop.history.frames import Frame
 from rdmatop.model import labels
 from rdmatop.model.block import SECOND_SIGHTING, UNMATCHED
 from rdmatop.model.call import Call
+from rdmatop.model.clock import UTC_TIME, date_text
 from rdmatop.model.node import Node
 from rdmatop.model.screen import Column, Row
+from rdmatop.views.choice import Choice, call_span
 from rdmatop.views.detail.call import title
 from rdmatop.views.detail.packet import addresses, decode_frame, packet_layers, summary
-from rdmatop.views.pane import DASH, GONE, Pane, Scene
+from rdmatop.views.fields import Fields, Sighting, packet_fields
+from rdmatop.views.pane import DASH, GONE, Pane
+from rdmatop.views.scene import Scene
 from rdmatop.wire.packet import BTH
 
+MAX_CHANGING = 4096
+UNTIED = 64  # the latest packets, which may yet be tied to a call
 MARKS = {
     SECOND_SIGHTING: "Another file holds this packet too; it is counted there.",
     UNMATCHED: "The other capture point did not see this packet.",
@@ -20,22 +28,37 @@ MARKS = {
 
 
 class PacketsPane(Pane):
-    name = "Packets"
+    name, endless = "Packets", True
     columns = (
-        Column("Frame", 7, "its number, as in Wireshark", right=True),
-        Column("Time", 10, "seconds since the first packet", 2, right=True),
+        Column("Frame", 7, "its number, as in Wireshark", right=True, field="frame"),
+        Column("Time", 10, "when it was captured", 2, right=True, field="time"),
         Column("Source", 15, "IP address, where one is known; else LID or MAC address", 3),
         Column("Destination", 15, "likewise", 5),
         Column("QP", 8, "the destination QP", 7, right=True),
-        Column("PSN", 8, "packet sequence number", 6, right=True),
-        Column("Bytes", 5, "on the wire", 4, right=True),
+        Column("PSN", 8, "packet sequence number", 6, right=True, field="psn"),
+        Column("Bytes", 5, "on the wire", 4, right=True, field="length"),
         Column("Packet", 22, "what it is", stretch=True),
         Column("Call", 14, "the call that it belongs to", 1, stretch=True),
     )
 
     def keys(self) -> range:
-        history = self.scene.history
-        return range(history.frames.oldest, history.frames.count + 1) if history else range(0)
+        return frames_since(self.scene, self.scene.facts.since_ns)
+
+    def item(self, key: Any) -> Sighting | None:
+        frame = self.scene.history.frame(int(key)) if self.scene.history else None
+        return Sighting(frame, self.scene) if frame else None
+
+    def fields(self) -> Fields[Sighting]:
+        return packet_fields(self.scene)
+
+    def changing(self) -> Iterable[int]:
+        scene = self.scene
+        of_calls = islice(chain.from_iterable(map(call_span, scene.changing())), MAX_CHANGING)
+        evidence = (frame for finding in scene.findings for frame in finding.evidence())
+        return chain(of_calls, evidence, self.keys()[-UNTIED:])
+
+    def packets(self, key: str) -> Choice:
+        return Choice(f"frame {key}", [int(key)])
 
     def row(self, key: str) -> Row:
         frame, calls = self._frame(key)
@@ -46,7 +69,7 @@ class PacketsPane(Pane):
         named = [f"{labels.operation(c)} {c.file.label if c.file else ''}".rstrip() for c in calls]
         cells = (
             key,
-            self.scene.seconds(frame.time_ns),
+            self.scene.time(frame.time_ns),
             *addresses(packet, self.scene.facts.fabric.names),
             *((str(packet.qpn), str(packet.psn)) if packet.kind == BTH else (DASH, DASH)),
             str(packet.size),
@@ -78,15 +101,24 @@ class PacketsPane(Pane):
 
     def _frame(self, key: str) -> tuple[Frame | None, list[Call]]:
         history = self.scene.history
-        return (history.frames.get(int(key)), history.calls_of(int(key))) if history else (None, [])
+        return (history.frame(int(key)), history.calls_of(int(key))) if history else (None, [])
+
+
+def frames_since(scene: Scene, time_ns: int) -> range:
+    if scene.history is None:
+        return range(0)
+    frames = scene.history.frame_numbers()
+    if time_ns <= scene.facts.start_ns:
+        return frames
+    return range(max(frames.start, scene.history.frames_until(time_ns - 1) + 1), frames.stop)
 
 
 def frame_tree(frame: Frame, scene: Scene) -> list[Node]:
     packet = decode_frame(frame)
-    moment = datetime.fromtimestamp(0, UTC) + timedelta(seconds=frame.time_ns // 10**9)
+    moment = date_text(frame.time_ns, UTC_TIME).replace(" UTC", f".{frame.time_ns % 10**9:09d} UTC")
     text = f"Frame {frame.number}  {summary(packet)[0]}  {packet.size:,} bytes"
     fields = [
-        Node(f"time: {moment:%Y-%m-%d %H:%M:%S}.{frame.time_ns % 10**9:09d} UTC"),
+        Node(f"time: {moment}"),
         Node(f"captured: {len(frame.data):,} bytes, link type {frame.link_type}"),
     ]
     notes = []
@@ -96,4 +128,4 @@ def frame_tree(frame: Frame, scene: Scene) -> list[Node]:
         notes.append(Node(MARKS[frame.mark], role="muted"))
     if frame.number in scene.facts.failures.frames:
         notes.append(Node("! A fault in rdmatop left this packet unanalysed.", role="error"))
-    return [Node(text, fields, f"{scene.seconds(frame.time_ns)} s"), *notes, *packet_layers(packet)]
+    return [Node(text, fields, scene.moment(frame.time_ns)), *notes, *packet_layers(packet)]

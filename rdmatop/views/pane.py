@@ -1,41 +1,36 @@
-"""What every pane offers, and what it may draw on."""
+"""What every pane offers."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from typing import Any
 
-from rdmatop.engine.facts import Facts
-from rdmatop.history.history import History
-from rdmatop.model.finding import Finding
+from rdmatop.filter.matching import Getter
+from rdmatop.model import address
+from rdmatop.model.clock import parse_duration
 from rdmatop.model.node import Node
 from rdmatop.model.screen import Column, Row
+from rdmatop.model.units import parse_size
+from rdmatop.views.choice import Choice
+from rdmatop.views.scene import Scene
 
 DASH = "-"
-
-
-@dataclass
-class Scene:
-    """The state of an analysis at the moment that it is drawn."""
-
-    source: str
-    facts: Facts
-    findings: list[Finding] = field(default_factory=list)
-    history: History | None = None
-    running: bool = False
-
-    def seconds(self, time_ns: int, digits: int = 6) -> str:
-        """Since the first packet."""
-        return f"{(time_ns - max(0, self.facts.start_ns)) / 1e9:.{digits}f}"
+GONE = [Node("This is not there at this moment, or is no longer kept.", role="muted")]
+FAILING = ("error", "warning")
+MAX_NAMED = 200  # frames, in one filter
+SortValue = tuple[float, str]
 
 
 class Pane:
     name: str
     columns: tuple[Column, ...] = ()
+    endless = False  # its keys are rising numbers, and there may be millions
 
     def __init__(self, scene: Scene) -> None:
         self.scene = scene
 
     def keys(self) -> Sequence[int] | Sequence[str]:
-        """Of every row, in order. A range serves for millions."""
+        """Of every row, in order."""
         raise NotImplementedError
 
     def row(self, key: str) -> Row:
@@ -51,20 +46,48 @@ class Pane:
     def empty(self) -> str:
         raise NotImplementedError
 
-    def position(self, key: str) -> int | None:
-        keys = self.keys()
-        try:
-            return keys.index(key if keys and isinstance(keys[0], str) else int(key))
-        except ValueError:
-            return None
+    def item(self, key: Any) -> Any:
+        """What `fields` read, or None if it is no longer kept."""
+        return self.row(str(key))
+
+    def fields(self) -> Mapping[str, Getter[Any]]:
+        return {"word": lambda row: row.cells, "failed": lambda row: [row.role in FAILING]}
+
+    def changing(self) -> Iterable[int]:
+        """The rows of an endless pane that may read differently at a later moment."""
+        return ()
+
+    def packets(self, key: str) -> Choice:
+        """The row's packets: by default, those that its detail leads to."""
+        return Choice(f"the packets of {self.row(key).cells[0]}", linked_frames(self.detail(key)))
+
+    def packet_filter(self, key: str) -> str:
+        return frames_filter(self.packets(key).candidates)
 
     def gone(self, key: str) -> Row:
         cells = tuple("(no longer kept)" if c.stretch else DASH for c in self.columns)
         return Row(key, cells, "muted")
 
 
-GONE = [Node("This is no longer kept, or its file has changed since it was read.", role="muted")]
+def linked_frames(nodes: list[Node]) -> list[int]:
+    frames = {int(node.link[1]) for node in nodes if node.link and node.link[0] == "Packets"}
+    return sorted(frames.union(*(linked_frames(node.children) for node in nodes)))
+
+
+def frames_filter(frames: Sequence[int]) -> str:
+    return f"frame in ({' '.join(map(str, frames[:MAX_NAMED]))})" if frames else ""
 
 
 def known(value: int) -> str:
     return f"{value}" if value >= 0 else DASH
+
+
+def cell_value(cell: str) -> SortValue | None:
+    """Numbers, quantities and addresses sort by their values, and before any text."""
+    if cell in ("", DASH):
+        return None
+    for read in (lambda text: int(text, 0), parse_duration, parse_size, address.from_text):
+        with suppress(ValueError):
+            if (number := read(cell)) is not None:
+                return number, ""
+    return float("inf"), re.sub(r"[0-9]+", lambda digits: digits[0].zfill(20), cell.casefold())

@@ -1,20 +1,18 @@
-"""Answers the screen's queries."""
+"""Answers the screen's queries about one scene."""
 
-import os
+from dataclasses import replace
 
-from rdmatop.analysis import Analysis
-from rdmatop.findings import judge
-from rdmatop.history.history import History
 from rdmatop.model.screen import Detail, PaneInfo, Query, Snapshot, Status, Subject
-from rdmatop.model.units import duration, size
 from rdmatop.views.calls import CallsPane
 from rdmatop.views.connections import ConnectionsPane
 from rdmatop.views.fabric.pane import FabricPane
 from rdmatop.views.findings import FindingsPane
+from rdmatop.views.listing import Listing
 from rdmatop.views.overview import overview
 from rdmatop.views.packets import PacketsPane
-from rdmatop.views.pane import Pane, Scene
+from rdmatop.views.pane import Pane
 from rdmatop.views.ports import PortsPane
+from rdmatop.views.scene import Scene
 
 OVERVIEW = "Overview"
 TABLES: list[type[Pane]] = [
@@ -26,38 +24,39 @@ TABLES: list[type[Pane]] = [
     PortsPane,
 ]
 PANES = [PaneInfo(OVERVIEW, ()), *(PaneInfo(table.name, table.columns) for table in TABLES)]
-RATE_NS = 1_000_000_000
+SEARCH_SECONDS = 0.02  # before each answer, and between them
+TALL_ROWS = 36
 
 
 class Viewer:
-    def __init__(self, analysis: Analysis, history: History) -> None:
-        self._analysis = analysis
-        self._history = history
-        self._scene = Scene(analysis.source.name, analysis.facts, history=history, running=True)
-        self._panes = {table.name: table(self._scene) for table in TABLES}
-        self._measured = (0, 0)  # the time, and the bytes by then
-        self._rate: float | None = None
+    def __init__(self, scene: Scene) -> None:
+        self._listings: dict[str, Listing] = {}
+        self._shown: Listing | None = None
+        self.show(scene)
 
-    def refresh(self) -> None:
-        """Judge the facts again. With many connections that is too slow for every key press."""
-        analysis, scene = self._analysis, self._scene
-        scene.source, scene.running = analysis.source.name, not analysis.finished
-        scene.findings = judge(analysis.facts)
-        now_ns, (then_ns, bytes_then) = analysis.engine.ledger.now_ns, self._measured
-        if now_ns - then_ns >= RATE_NS:
-            self._rate = (
-                (analysis.facts.bytes - bytes_then) * 1e9 / (now_ns - then_ns) if then_ns else None
-            )
-            self._measured = (now_ns, analysis.facts.bytes)
+    def show(self, scene: Scene) -> None:
+        self.scene = scene
+        self.panes = {table.name: table(scene) for table in TABLES}
+        self._detail: Detail | None = None
 
-    def answer(self, query: Query) -> Snapshot:
+    def work(self) -> bool:
+        """Search on. Returns whether there is more to do."""
+        if self._shown is None or self._shown.progress() is None:
+            return False
+        self._shown.work(SEARCH_SECONDS)
+        return True
+
+    def answer(self, query: Query, status: Status) -> Snapshot:
         subject = query.detail if isinstance(query.detail, Subject) else None
         if query.pane == OVERVIEW:
-            tree = overview(self._scene, query.width)
-            return Snapshot(self._status(), tree=tree, detail=self._detail(subject))
-        pane = self._panes[query.pane]
-        keys = pane.keys()
-        found = pane.position(query.key) if query.key is not None else None
+            self._shown = None
+            height = 4 if query.height >= TALL_ROWS else 1
+            tree = overview(self.scene, query.width, height)
+            return Snapshot(status, tree=tree, detail=self._describe(subject))
+        listing = self._shown = self._listing(query)
+        self.work()
+        pane, keys = listing.pane, listing.keys()
+        found = listing.position(keys, query.key) if query.key is not None else None
         cursor = query.cursor if found is None else found
         cursor = max(0, len(keys) - 1 if cursor < 0 else min(cursor, len(keys) - 1))
         line = query.height - 1 if query.cursor < 0 else min(query.line, query.height - 1)
@@ -65,40 +64,45 @@ class Viewer:
         rows = tuple(pane.row(str(key)) for key in keys[top : top + query.height])
         if query.detail == "selected" and keys:
             subject = Subject(pane.name, str(keys[cursor]))
-        empty = "" if keys else pane.empty()
+        progress = listing.progress()
+        if progress is not None and not status.busy:
+            status = replace(status, busy=f"searching {progress:.0%}")
+        empty = "" if keys else pane.empty() if not listing.all else _no_match(progress)
+        detail = self._describe(subject)
         return Snapshot(
-            self._status(), len(keys), top, cursor, rows, empty, None, self._detail(subject)
+            status,
+            len(keys),
+            top,
+            cursor,
+            rows,
+            empty,
+            None,
+            detail,
+            len(listing.all),
+            listing.note(),
         )
 
-    def _detail(self, subject: Subject | None) -> Detail | None:
+    def _listing(self, query: Query) -> Listing:
+        pane, listing = self.panes[query.pane], self._listings.get(query.pane)
+        if listing is None or (listing.text, listing.order) != (query.filter, query.order):
+            listing = self._listings[query.pane] = Listing(pane, query.filter, query.order)
+        elif listing.pane is not pane:
+            listing.follow(pane)
+        return listing
+
+    def _describe(self, subject: Subject | None) -> Detail | None:
         if subject is None:
             return None
-        pane = self._panes[subject.pane]
-        frame = self._history.frames.get(pane.frame(subject.key))
-        nodes = pane.detail(subject.key)
-        return Detail(subject, nodes, frame.number, frame.data) if frame else Detail(subject, nodes)
+        if self._detail is None or self._detail.subject != subject:
+            pane, history = self.panes[subject.pane], self.scene.history
+            frame = history.frame(pane.frame(subject.key)) if history else None
+            shown = (frame.number, frame.data) if frame else (0, b"")
+            nodes = pane.detail(subject.key)
+            self._detail = Detail(subject, nodes, *shown, pane.packet_filter(subject.key))
+        return self._detail
 
-    def _status(self) -> Status:
-        analysis, history, facts = self._analysis, self._history, self._analysis.facts
-        source, findings = analysis.source, self._scene.findings
-        parts = [duration(facts.end_ns - facts.start_ns), f"{facts.packets:,} pkts"]
-        if analysis.finished:
-            state = "FAILED" if analysis.error else "ENDED"
-        elif source.live:
-            state = "LIVE"
-            parts += [] if self._rate is None else [f"{size(self._rate)}/s"]
-        else:
-            progress = source.progress()
-            state = "LOADING" if progress is None else f"LOADING {progress:.0%}"
-        if source.live or facts.dropped >= 0:
-            parts.append("drops unknown" if facts.dropped < 0 else f"{facts.dropped:,} dropped")
-        message = analysis.error or history.spool.error
-        if not message and history.frames.oldest > 1:
-            message = (
-                f"History before frame {history.frames.oldest:,} was dropped; totals are exact."
-            )
-        if not message and facts.notices:
-            message = facts.notices[-1].text
-        name = source.name if source.live else os.path.basename(source.name)
-        worst = findings[0].severity if findings else ""
-        return Status(name, state, "  ".join(parts), message, len(findings), worst)
+
+def _no_match(progress: float | None) -> str:
+    if progress is not None:
+        return "Nothing matches so far."
+    return "Nothing matches the filter. / edits it, and Esc clears it."

@@ -13,7 +13,7 @@ from rdmatop.model.layout import tree_lines
 from rdmatop.views.connections import ConnectionsPane
 from rdmatop.views.fabric.pane import FabricPane
 from rdmatop.views.packets import PacketsPane
-from rdmatop.views.pane import Scene
+from rdmatop.views.scene import Scene
 from tests.support import run_analysis, save
 
 

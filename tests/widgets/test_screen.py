@@ -1,60 +1,16 @@
 """The screen, driven by Textual's pilot over a real analysis."""
 
-import asyncio
-
 import pytest
 
 from fixtures import rpc
 from fixtures.capture import lab, lab_path, truth
 from fixtures.dialogue import Roce
-from rdmatop.analysis import Analysis
-from rdmatop.collectors.source import Source
-from rdmatop.history.history import History
-from rdmatop.model.block import BlockBuilder
-from rdmatop.views.viewer import PANES, Viewer
+from rdmatop import console as console_module
+from rdmatop.views.viewer import PANES
 from rdmatop.widgets.app import RdmatopApp
-from rdmatop.widgets.keys import KEYS
+from rdmatop.widgets.keys import ACTIONS, KEYS
 from tests.collectors.rigs import FIXTURES
-from tests.support import run_analysis, save
-
-NUMBERS = {pane.name: str(number) for number, pane in enumerate(PANES, 1)}
-
-
-def asker(analysis):
-    viewer = Viewer(analysis, analysis.sink)
-
-    def ask(query):
-        viewer.refresh()
-        return viewer.answer(query)
-
-    return ask
-
-
-def opened(path):
-    return asker(run_analysis([path], History(live=False)))
-
-
-def screens(ask, *steps, size=(80, 24)):
-    """The screen after each step: keys separated by spaces, or something to call."""
-
-    async def drive():
-        app, seen = RdmatopApp(ask, PANES), []
-        async with app.run_test(size=size) as pilot:
-            for step in steps:
-                if callable(step):
-                    step()
-                    await app._poll()
-                else:
-                    await pilot.press(*(NUMBERS.get(key, key) for key in step.split()))
-                await pilot.pause()
-                seen.append([strip.text for strip in app.screen._compositor.render_strips()])
-        return seen
-
-    return asyncio.run(drive())
-
-
-def text(screen):
-    return " ".join(" ".join(screen).split())
+from tests.screen import NUMBERS, block, live, opened, screens, text
 
 
 def test_it_opens_on_the_verdict_and_two_keys_reach_its_packets():
@@ -69,10 +25,10 @@ def test_from_a_call_to_its_transfer_and_back():
     calls = [c["procedure"] for c in truth("nfs4.2-roce")["calls"]]
     to_write = "Calls " + "j " * calls.index("WRITE") + "enter"
     call, packet, again, located = screens(
-        opened(lab_path("nfs4.2-roce")), to_write, "G k k k enter", "enter", "escape o"
+        opened(lab_path("nfs4.2-roce")), to_write, "G k k enter", "enter", "escape o"
     )
     roots = [line.split()[1] for line in call if line[0] in "▼▶"]
-    assert roots == ["NFSv4.2", "RPC", "RPC-over-RDMA", "RoCEv2"]
+    assert roots == ["NFSv4.2", "RPC", "RPC-over-RDMA", "RoCEv2", "Ladder,"]
     assert "Part of NFSv4.2 WRITE big.txt" in text(packet) and "RDMA Read Request" in text(packet)
     assert again == call
     assert (
@@ -96,8 +52,8 @@ def test_the_ends_of_a_long_table():
 
 
 def test_a_wide_terminal_shows_more_columns_and_the_detail_beside():
-    ask = opened(lab_path("nfs4.2-roce"))
-    (narrow,), (wide,) = screens(ask, "Calls"), screens(ask, "Calls", size=(220, 50))
+    console = opened(lab_path("nfs4.2-roce"))
+    (narrow,), (wide,) = screens(console, "Calls"), screens(console, "Calls", size=(220, 50))
     assert "XID" not in narrow[2] and "XID" in wide[2]
     assert "RPC-over-RDMA" not in text(narrow) and "RPC-over-RDMA" in text(wide)
 
@@ -111,15 +67,15 @@ def test_every_pane_and_its_detail_draw(size):
 
 
 def test_help_lists_every_key_and_closes():
-    ask = opened(lab_path("nfs3-roce"))
-    before, helping, after = screens(ask, "Calls", "question_mark", "question_mark")
+    console = opened(lab_path("nfs3-roce"))
+    before, helping, after = screens(console, "Calls", "?", "?", size=(100, 50))
     assert [key.label for key in KEYS if key.meaning not in text(helping)] == []
     assert after == before
 
 
 def test_no_key_is_bound_twice():
-    names = [name for key in KEYS for group in key.actions for name in group.split(",")]
-    assert len(names) == len(set(names))
+    names = [name for key in KEYS for group in key.actions for name in group.split()]
+    assert len(names) == len(ACTIONS)
 
 
 def test_an_empty_table_says_why():
@@ -136,40 +92,25 @@ def test_a_recording_fills_the_ports_pane():
     assert "RoCE v2" in text(detail) and "[rpcrdma]" in text(detail)
 
 
-def test_names_from_the_wire_stay_text(tmp_path):
+def test_names_from_the_wire_stay_text():
     link = Roce().connect()
     rpc.lookup(link, 1, b"[/b][@click=x]\x1b[2J")
     rpc.exchange(link, 2, status=70)
-    ask = opened(save(tmp_path / "x", link.frames))
-    for screen in screens(ask, "", "Calls", "enter right", "Findings enter", size=(139, 24)):
+    console = opened(link.frames)
+    for screen in screens(console, "", "Calls", "enter right", "Findings enter", size=(139, 24)):
         assert "[/b][@click=x]\\x1b[2J" in text(screen)
 
 
-class Live(Source):
-    name, live = "tap0", True
-
-    def open(self):
-        pass
-
-    def events(self):
-        return iter(())
-
-    def close(self):
-        pass
-
-
-def test_live_rows_are_followed_until_the_user_moves_or_pauses():
-    analysis = Analysis(Live(), History(live=True), [])
-    frames = iter(lab("nfs4.2-roce"))
+def test_live_rows_are_followed_until_the_user_moves_or_pauses(monkeypatch):
+    monkeypatch.setattr(console_module, "JUDGE_SECONDS", 0)
+    monkeypatch.setattr(console_module, "JUDGE_SHARE", 0)
+    console, frames = live(), lab("nfs4.2-roce")
 
     def arrive():
-        builder = BlockBuilder()
-        for _, frame in zip(range(50), frames, strict=False):
-            builder.add(frame.data, frame.length, frame.time_ns, frame.link_type)
-        analysis.handle(builder.take())
+        console.handle(block(frames[console.analysis.facts.packets :][:50]))
 
     steps = ["Packets", arrive, "k", arrive, "G", "space", arrive, "space"]
-    waiting, following, _, held, _, paused, still, resumed = screens(asker(analysis), *steps)
+    waiting, following, _, held, _, paused, still, resumed = screens(console, *steps)
     assert (
         "Waiting for packets" in text(waiting)
         and "LIVE" in waiting[0]
@@ -177,17 +118,17 @@ def test_live_rows_are_followed_until_the_user_moves_or_pauses():
     )
     assert following[-2].strip() == "50 of 50, following"
     assert held[-2].strip() == "49 of 100, 50 new"
-    assert "PAUSED" in paused[0] and still == paused
+    assert "PAUSED" in paused[0] and still[:-3] == paused[:-3] and "lag" in still[-3]
     assert "150 pkts" in resumed[0]
 
 
 def test_a_dead_worker_is_shown_and_the_rows_stay():
-    ask, alive = opened(lab_path("nfs3-roce")), [True]
+    console, alive = opened(lab_path("nfs3-roce")), [True]
 
     def failing(query):
         if not alive:
             raise ChildProcessError("the analysis process has died")
-        return ask(query)
+        return console.answer(query)
 
-    *_, screen = screens(failing, "Calls", alive.clear, "j")
+    *_, screen = screens(None, "Calls", alive.clear, "j", app=RdmatopApp(failing, PANES))
     assert "FAILED" in screen[0] and "has died" in screen[-2] and "GETPORT" in text(screen)

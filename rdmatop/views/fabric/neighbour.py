@@ -10,7 +10,8 @@ from rdmatop.model.node import Node
 from rdmatop.views.fabric import chain
 from rdmatop.views.fabric.chain import Chain
 from rdmatop.views.fabric.steps import timed
-from rdmatop.views.pane import DASH, Scene, known
+from rdmatop.views.pane import DASH, known
+from rdmatop.views.scene import Scene
 from rdmatop.wire.sa import Path
 
 ROLES = {chain.FAILURE: "error", chain.FROM_CACHE: "heading", chain.SEEN: ""}
@@ -84,7 +85,7 @@ def neighbour_tree(scene: Scene, neighbour: Neighbour) -> list[Node]:
         ]
         outcome = states.state(fabric, neighbour, resolution)
         text = f"Resolution {number} of {count}: {outcome}" if count > 1 else "Resolution"
-        aside = f"from {scene.seconds(resolution.start_ns, 3)} s"
+        aside = f"from {scene.moment(resolution.start_ns, 3)}"
         nodes.append(Node(text, links, aside, role(outcome), expanded=number >= count - 1))
     nodes += _address(neighbour)
     entry = kernel_entries(scene.facts).get(neighbour.ip)

@@ -1,6 +1,9 @@
 """The Fabric pane's rows, and its section of the Overview."""
 
+from collections.abc import Mapping
+
 from rdmatop.engine.fabric.facts import ETHERNET, Neighbour, Query
+from rdmatop.filter.matching import Getter
 from rdmatop.findings.fabric import states
 from rdmatop.findings.fabric.summary import joins, kernel_entries, mode, outcome
 from rdmatop.model import host
@@ -16,7 +19,9 @@ from rdmatop.views.fabric.neighbour import (
     role,
     vector,
 )
-from rdmatop.views.pane import DASH, GONE, Pane, Scene, known
+from rdmatop.views.fields import addresses_in
+from rdmatop.views.pane import DASH, GONE, Pane, known
+from rdmatop.views.scene import Scene
 
 MANAGER, NEIGHBOUR, KERNEL, GROUP = "manager", "neighbour", "kernel", "group"
 SHOWN_NEIGHBOURS = 10
@@ -87,6 +92,9 @@ class FabricPane(Pane):
         if subject:
             return subnet.group_tree(self.scene, subject)
         return subnet.manager_tree(self.scene) if key == MANAGER else GONE
+
+    def fields(self) -> Mapping[str, Getter[Row]]:
+        return {**super().fields(), "host": lambda row: addresses_in(" ".join(row.cells))}
 
     def empty(self) -> str:
         so_far = " so far" if self.scene.running else ""

@@ -1,7 +1,7 @@
 """How the Fabric pane's details write times and frames."""
 
 from rdmatop.model.node import Node, to_frame
-from rdmatop.views.pane import Scene
+from rdmatop.views.scene import Scene
 
 SHOWN_RUNS = 3
 
@@ -20,5 +20,5 @@ def frame_runs(frames: list[int]) -> str:
 def timed(scene: Scene, text: str, time_ns: int, frames: list[int], role: str = "") -> Node:
     if not frames:
         return Node(text, role=role)
-    aside = f"{frame_runs(frames)}  {scene.seconds(time_ns, 3)} s"
+    aside = f"{frame_runs(frames)}  {scene.moment(time_ns, 3)}"
     return Node(text, aside=aside, role=role, link=to_frame(frames[0]))

@@ -9,7 +9,7 @@ from rdmatop.model.address import LID
 from rdmatop.model.node import Node
 from rdmatop.model.units import duration, plural, times
 from rdmatop.views.fabric.steps import timed
-from rdmatop.views.pane import Scene
+from rdmatop.views.scene import Scene
 from rdmatop.wire import mad, sa
 from rdmatop.wire.ipoib import is_broadcast_group
 
@@ -42,7 +42,7 @@ def manager_state(fabric: FabricFacts) -> str:
 
 def last_answer(scene: Scene) -> str:
     answers = scene.facts.fabric.manager.answers
-    return f"last answered at {scene.seconds(answers.end_ns, 1)} s" if answers.count else ""
+    return f"last answered at {scene.moment(answers.end_ns, 1)}" if answers.count else ""
 
 
 def manager_title(scene: Scene) -> Node:

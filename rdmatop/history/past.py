@@ -1,0 +1,75 @@
+"""The history as it stood at an earlier moment.
+
+The engine is restored from a checkpoint, given the events up to that moment, and finished, exactly
+as by --to. Calls that had settled before the checkpoint never changed again, so they are shared.
+"""
+
+from copy import copy
+
+from rdmatop.collectors.excerpt import cut
+from rdmatop.engine.rpc.names import handle_label
+from rdmatop.history.checkpoints import Checkpoints
+from rdmatop.history.frames import Frame, FramesGone
+from rdmatop.history.history import History, Records
+from rdmatop.history.links import Links
+from rdmatop.model.call import Call, File
+from rdmatop.model.clock import Moment
+
+
+class Past(Records):
+    def __init__(
+        self, history: History, checkpoints: Checkpoints, time_ns: int, frames: int | None
+    ) -> None:
+        """Up to a time, or else to a number of frames. Raises FramesGone."""
+        super().__init__(Links(None))
+        restored = checkpoints.restore(time_ns, frames)
+        if restored is None:
+            raise FramesGone(history.spool.error or "that moment is no longer kept")
+        engine, events = restored
+        self.facts = engine.facts
+        self._history = history
+        self._begun = self.facts.calls
+        self._calls: dict[int, Call] = {}
+        engine.ledger.sink = self
+        count = None if frames is None else frames - self.facts.packets
+        if count is None or count > 0:
+            for event in cut(events, [] if count else [Moment(time_ns)], count):
+                engine.handle(event)
+        self._open_serials = set(self.facts.open_calls)
+        begun = self.facts.calls
+        engine.finish()
+        self._open_serials.update(range(begun, self.facts.calls))
+
+    def frame_numbers(self) -> range:
+        return range(self._history.frames.oldest, self.facts.packets + 1)
+
+    def serials(self) -> range:
+        return range(self._history.calls.oldest, self.facts.calls)
+
+    def frame(self, number: int) -> Frame | None:
+        return self._history.frame(number) if number <= self.facts.packets else None
+
+    def frames_until(self, time_ns: int) -> int:
+        return min(self._history.frames_until(time_ns), self.facts.packets)
+
+    def call(self, serial: int) -> Call | None:
+        call = self._calls.get(serial) or self.facts.open_calls.get(serial)
+        if call is not None or serial >= self._begun:
+            return call
+        call = self._history.call(serial)
+        if call is not None and call.file and call.file.named_frame > self.facts.packets:
+            handle, call = call.file.handle, copy(call)
+            call.file = File(handle, handle_label(handle))
+        return call
+
+    def changing(self) -> list[Call]:
+        return [call for call in map(self.call, self._open_serials) if call is not None]
+
+    def linked(self, frame: int) -> tuple[list[int], int]:
+        serials, first_frame = self.links.get(frame)
+        earlier, earlier_frame = self._history.linked(frame)
+        serials = [serial for serial in earlier if serial < self._begun] + serials
+        return serials, 0 if serials else first_frame or earlier_frame
+
+    def call_settled(self, call: Call) -> None:
+        self._calls[call.serial] = call

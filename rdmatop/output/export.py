@@ -1,0 +1,158 @@
+"""Saves some packets as pcapng, with the handshakes that decode them and findings as comments."""
+
+import os
+from array import array
+from collections import defaultdict
+from collections.abc import Generator, Iterator
+from dataclasses import replace
+from heapq import merge
+from itertools import groupby
+
+from rdmatop.collectors.recording.files import RecordingFile
+from rdmatop.collectors.recording.writer import PcapngWriter
+from rdmatop.collectors.source import SourceError
+from rdmatop.filter.matching import Matcher
+from rdmatop.filter.syntax import parse
+from rdmatop.history.frames import FramesGone
+from rdmatop.model.block import SECOND_SIGHTING
+from rdmatop.model.events import Notice
+from rdmatop.model.units import plural, printable
+from rdmatop.output.strip import Stripper
+from rdmatop.views.choice import Choice
+from rdmatop.views.fields import Sighting, packet_fields
+from rdmatop.views.packets import frames_since
+from rdmatop.views.scene import Scene
+from rdmatop.wire.packet import TCP, Packet
+
+HANDSHAKE = {"REQ", "REP", "RTU", "SYN", "SYN-ACK", "MPA Request", "MPA Reply"}
+TRAILER_BYTES = 8
+BATCH = 256  # frames between two turns of the screen
+
+
+def matching(
+    scene: Scene, text: str, from_ns: int | None = None, to_ns: int | None = None
+) -> Choice:
+    assert scene.history is not None
+    frames = frames_since(scene, scene.facts.since_ns if from_ns is None else from_ns)
+    if to_ns is not None:
+        frames = range(frames.start, min(frames.stop, scene.history.frames_until(to_ns) + 1))
+    what = f"frames {frames.start} to {frames.stop - 1}" + (f" where {text}" if text else "")
+    return Choice(what, frames, Matcher(parse(text), packet_fields(scene), scene.facts.start_ns))
+
+
+def save_new(scene: Scene, choice: Choice, path: str, strip: bool) -> Generator[str, None, str]:
+    """For the screen, which replaces no file. Yields its progress, and returns what to say."""
+    file, target = None, os.path.expanduser(path)
+    try:
+        if os.path.lexists(target):
+            return f"{path} exists; choose another name."
+        file = RecordingFile(target)
+        count = yield from write(scene, choice, file, strip, empty_too=False)
+    except OSError as error:
+        return f"Cannot save to {path}: {error.strerror}."
+    except (FramesGone, ValueError) as error:
+        return f"Cannot save to {path}: {error}."
+    finally:
+        if file is not None:
+            file.close()
+    return _saved(count, path, strip) if count else "There are no such packets; nothing was saved."
+
+
+def save_all(scene: Scene, file: RecordingFile, path: str, text: str, strip: bool) -> str:
+    """For --write. Returns what to say, or raises SourceError."""
+    # The comments are for the packets that are saved, whatever the filter says of findings.
+    scene = replace(scene, selection=None)
+    steps = write(scene, matching(scene, text), file, strip)
+    try:
+        while True:
+            next(steps)
+    except StopIteration as done:
+        said = _saved(done.value, path, strip)
+    except OSError as error:
+        raise SourceError(f"cannot write {path}: {error.strerror}") from error
+    except FramesGone as error:
+        raise SourceError(f"cannot write {path}: {error}") from error
+    assert scene.history is not None
+    if (oldest := scene.history.frame_numbers().start) > 1:
+        raise SourceError(f"{said}, but frames before {oldest:,} were no longer kept")
+    return said
+
+
+def _saved(count: int, path: str, strip: bool) -> str:
+    return f"Saved {plural(count, 'packet')}{', without file data,' if strip else ''} to {path}"
+
+
+def write(
+    scene: Scene, choice: Choice, file: RecordingFile, strip: bool, empty_too: bool = True
+) -> Generator[str, None, int]:
+    """Yields its progress, and returns the number of packets. Raises OSError and FramesGone."""
+    chosen, handshakes, connections = array("q"), set(), set()
+    streams: dict[tuple[int, ...], int] = {}  # where the chosen bytes of each direction end
+    for done, sighting in enumerate(_sightings(scene, iter(choice.candidates)), 1):
+        if not done % BATCH:
+            yield f"choosing packets {done / len(choice.candidates):.0%}"
+        if sighting.frame.mark == SECOND_SIGHTING:
+            continue
+        if choice.wanted(sighting) or (streams and _completes(sighting, streams)):
+            chosen.append(sighting.frame.number)
+            packet = sighting.packet
+            if packet.kind == TCP and sighting.calls:
+                streams[_direction(packet)] = packet.sequence + packet.wire_end - packet.at
+            for connection in sighting.connections:
+                if connection.id not in connections:
+                    connections.add(connection.id)
+                    handshakes |= {s.frame for s in connection.steps if s.name in HANDSHAKE}
+    if not chosen and not empty_too:
+        return 0
+    assert scene.history is not None
+    kept = sorted(frame for frame in handshakes if frame in scene.history.frame_numbers())
+    numbers = (number for number, _ in groupby(merge(chosen, kept)))
+    about = f"{choice.what} of {os.path.basename(scene.source)}"
+    about += ", with the file data blanked" if strip else ""
+    writer, comments, stripper = PcapngWriter(printable(about)), _comments(scene), Stripper()
+    file.begin(writer.header())
+    records, count = [], 0
+    for count, sighting in enumerate(_sightings(scene, numbers), 1):
+        frame = sighting.frame
+        data = stripper.strip(sighting) if strip else frame.data
+        comment = "\n".join(comments.get(frame.number, ()))
+        records.append(
+            writer.packet(data, frame.wire_length, frame.time_ns, frame.link_type, comment)
+        )
+        if count == 1:  # after the first interface, where other tools accept it
+            records.append(writer.note(Notice("excerpt", f"This file holds only {about}.")))
+        if not count % BATCH:
+            file.append(b"".join(records))
+            records = []
+            yield f"saving {min(1, count / len(chosen)):.0%}"
+    file.append(b"".join(records) + writer.footer())
+    return count
+
+
+def _direction(packet: Packet) -> tuple[int, ...]:
+    return packet.source, packet.destination, packet.source_port, packet.destination_port
+
+
+def _completes(sighting: Sighting, streams: dict[tuple[int, ...], int]) -> bool:
+    """Whether it holds only the CRC of a chosen FPDU, which belongs to no call."""
+    packet = sighting.packet
+    short = packet.kind == TCP and 0 < packet.wire_end - packet.at < TRAILER_BYTES
+    return short and streams.get(_direction(packet), -1) % (1 << 32) == packet.sequence
+
+
+def _sightings(scene: Scene, numbers: Iterator[int]) -> Iterator[Sighting]:
+    assert scene.history is not None
+    for number in numbers:
+        frame = scene.history.frame(number)
+        if frame is None:
+            raise FramesGone(f"frame {number} is no longer kept, or its file has changed")
+        yield Sighting(frame, scene)
+
+
+def _comments(scene: Scene) -> dict[int, list[str]]:
+    comments: dict[int, list[str]] = defaultdict(list)
+    for finding in (each for top in scene.findings for each in top.family()):
+        text = f"rdmatop {finding.severity} {finding.code}: {finding.summary}"
+        for frame in finding.frames:
+            comments[frame].append(printable(f"{text} (frame {frame} of the whole capture)"))
+    return comments

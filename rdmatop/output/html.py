@@ -1,0 +1,163 @@
+"""--html: one page for the review. It has no script and no file data, and fetches nothing."""
+
+import os
+from collections.abc import Iterable, Sequence
+from html import escape
+from importlib.resources import files
+
+from rdmatop import __version__
+from rdmatop.model.clock import LOCAL, UTC_TIME, date_text
+from rdmatop.model.finding import Finding
+from rdmatop.model.node import Node
+from rdmatop.model.units import duration, printable, times
+from rdmatop.output import svg
+from rdmatop.views import overview, rankings
+from rdmatop.views.fabric.pane import NEIGHBOUR, FabricPane
+from rdmatop.views.findings import blame
+from rdmatop.views.plots import histogram, series
+from rdmatop.views.ports import PortsPane
+from rdmatop.views.rankings import Table
+from rdmatop.views.scene import Scene
+
+POLICY = "default-src 'none'; style-src 'unsafe-inline'"
+PLOT_SLOTS = 180
+SHOWN_FRAMES = 24
+SHOWN_CHAINS = 40
+LAST_PRIORITY = 8  # of the columns that fit a printed page
+
+
+def _text(text: str) -> str:
+    return escape(printable(text))
+
+
+def page(scene: Scene, error: str) -> str:
+    name, facts = _text(os.path.basename(scene.source)), scene.facts
+    alarms = [finding for finding in scene.findings if finding.at_least("warning")]
+    notes = [finding for finding in scene.findings if not finding.at_least("warning")]
+    quality = [finding for finding in notes if finding.side == "capture"]
+    span = ""
+    if facts.packets:
+        clock = LOCAL if scene.clock == LOCAL else UTC_TIME
+        span = f"{date_text(facts.start_ns, clock)} to {date_text(facts.now_ns(), clock)}"
+    lines = [error] if error else []
+    lines += [*overview.capture_lines(scene), *(notice.text for notice in facts.notices)]
+    sections = {
+        "Verdict": "".join(_finding(each, scene) for each in alarms)
+        or f'<p class="clear">{_text(overview.all_clear(scene))}</p>',
+        "Also noted": "".join(_finding(each, scene) for each in notes if each not in quality),
+        "Timeline": _timeline(scene, alarms),
+        "Calls by latency": svg.bars(histogram(scene.totals)),
+        "Unanswered calls": _table(rankings.unanswered_calls(scene)),
+        "Slowest calls": _table(rankings.slowest_calls(scene)),
+        "Operations": _table(rankings.operations(scene)),
+        "Files": _table(rankings.files(scene)),
+        "Connections": _table(rankings.connections(scene)),
+        "Address and path resolution": _chains(scene),
+        "Ports": _table(rankings.of_pane(PortsPane(scene), PortsPane(scene).keys())),
+        "Quality of the capture": _list(lines)
+        + ("".join(_finding(each, scene) for each in quality) or _no_damage(scene)),
+    }
+    body = "".join(
+        f"<section><h2>{title}</h2>\n{content}</section>\n"
+        for title, content in sections.items()
+        if content
+    )
+    style = files("rdmatop.output").joinpath("report.css").read_text(encoding="utf-8")
+    scope = "".join(f'<p class="scope">{_text(line)}</p>' for line in overview.scope(scene))
+    return (
+        '<!doctype html>\n<html lang="en"><head><meta charset="utf-8">\n'
+        f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">\n'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        f"<title>rdmatop: {name}</title>\n<style>\n{style}</style></head>\n<body>\n"
+        f'<header><h1>{name}</h1><p class="muted">{span}</p>{scope}</header>\n{body}'
+        f'<footer class="muted">Made by rdmatop {__version__}. Frames count as in Wireshark.'
+        " It names hosts and files, and holds no file data.</footer>\n</body></html>\n"
+    )
+
+
+def _no_damage(scene: Scene) -> str:
+    shown = not scene.hidden_findings and scene.facts.packets
+    return "<p>No hole, copy or cut packet was found.</p>" if shown else ""
+
+
+def _list(lines: Iterable[str]) -> str:
+    return "<ul>" + "".join(f"<li>{_text(line)}</li>" for line in lines) + "</ul>"
+
+
+def _finding(finding: Finding, scene: Scene) -> str:
+    more = ", …" if len(finding.frames) > SHOWN_FRAMES else ""
+    when = "" if finding.start_ns is None else f"from {scene.moment(finding.start_ns, 3)}"
+    facts = {
+        "Blame": blame(finding) if finding.at_least("warning") else "",
+        "When": f"{when}, {times(finding.count)}" if when and finding.count > 1 else when,
+        "In the logs": finding.log_text,
+        "Next": finding.next_check,
+        "Frames": ", ".join(map(str, finding.frames[:SHOWN_FRAMES])) + more,
+    }
+    rows = "".join(f"<dt>{name}</dt><dd>{_text(text)}</dd>" for name, text in facts.items() if text)
+    rows += "".join(
+        f"<dt>Led to</dt><dd><b>{_text(each.code)}</b> {_text(each.summary)}</dd>"
+        for each in finding.family()[1:]
+    )
+    lost = f"<em>{duration(finding.time_lost_ns)} lost</em>" if finding.time_lost_ns else ""
+    return (
+        f'<article class="{finding.severity}"><h3><b>{finding.severity.upper()}</b>'
+        f" {_text(finding.code)} <span>{_text(finding.subject)}</span>{lost}</h3>"
+        f"<p>{_text(finding.summary)}</p><dl>{rows}</dl></article>\n"
+    )
+
+
+def _timeline(scene: Scene, alarms: list[Finding]) -> str:
+    found = series(scene, PLOT_SLOTS, recent=False)
+    if found is None:
+        return ""
+    figure = svg.timeline(found, [each for top in alarms for each in top.family()], scene)
+    slowest = " Latency is that of the slowest reply in each." if len(found.plots) > 1 else ""
+    return f'{figure}<p class="muted">A bar is {duration(found.slot_ns)}.{slowest}</p>'
+
+
+def _table(table: Table) -> str:
+    if not table.rows:
+        return ""
+    shown = [
+        n
+        for n, column in enumerate(table.columns)
+        if column.title and column.priority <= LAST_PRIORITY
+    ]
+
+    def row(tag: str, cells: Sequence[str], role: str = "") -> str:
+        kinds = ["number" if table.columns[n].right else "text" for n in shown]
+        inner = "".join(
+            f'<{tag} class="{kind}">{_text(cells[n])}</{tag}>'
+            for n, kind in zip(shown, kinds, strict=True)
+        )
+        return f'<tr class="{role}">{inner}</tr>\n'
+
+    head = row("th", [column.title for column in table.columns])
+    body = "".join(row("td", each.cells, each.role) for each in table.rows)
+    more = f'<p class="muted">{_text(table.more)}</p>' if table.more else ""
+    return f"<table><thead>{head}</thead><tbody>{body}</tbody></table>{more}"
+
+
+def _chains(scene: Scene) -> str:
+    """Those that failed come first."""
+    pane = FabricPane(scene)
+    keys = pane.keys()
+    rows = sorted(map(pane.row, keys), key=lambda row: row.role not in ("error", "warning"))
+    chains = "".join(
+        f'<div class="chain">{_tree(pane.detail(row.key), row.key.startswith(NEIGHBOUR))}</div>'
+        for row in rows[:SHOWN_CHAINS]
+    )
+    left_out = len(keys) - SHOWN_CHAINS
+    return chains + (f'<p class="muted">and {left_out:,} more</p>' if left_out > 0 else "")
+
+
+def _tree(nodes: list[Node], deep: bool) -> str:
+    items = "".join(
+        f'<li><div class="{node.role}"><span>{_text(node.text)}</span>'
+        f"<em>{_text(node.aside)}</em></div>"
+        f"{_tree(node.children, deep) if node.expanded else ''}</li>"
+        for node in nodes
+        if deep or not node.children
+    )
+    return f'<ul class="tree">{items}</ul>' if items else ""

@@ -1,0 +1,125 @@
+"""--strip-data: blanks every payload byte that is not known to be protocol.
+
+What a decoder has read as headers and arguments is found again in the frame by its bytes, which
+works alike on every fabric. So whatever was not understood goes too, and no file data can stay.
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from rdmatop.engine.rpc.call import RpcCall
+from rdmatop.model.call import Call
+from rdmatop.model.connection import IWARP, TCP, UDP
+from rdmatop.model.payload import Payload
+from rdmatop.output.plain import plain_payloads
+from rdmatop.views.detail.fabric import inside_ipoib, sdp_header
+from rdmatop.views.fields import Sighting
+from rdmatop.wire import fpdu, ib, iwarp, rpcrdma, sdp
+from rdmatop.wire import packet as kinds
+from rdmatop.wire.packet import Packet
+
+Span = tuple[int, int]
+NEIGHBOUR_DISCOVERY = range(133, 138)
+QUOTED_HEADERS = 40  # of the packet that an ICMP error is about
+OTHER_HEADER = 14
+RECORD_MARK = 4
+CRC_BYTES = 4
+SEQUENCES = 1 << 32
+
+
+class Stripper:
+    """Takes the frames in their order."""
+
+    def __init__(self) -> None:
+        self._boundaries: dict[tuple[int, ...], int] = {}  # by TCP direction: its next FPDU
+        self._pieces = lru_cache(1024)(_pieces)
+
+    def strip(self, sighting: Sighting) -> bytes:
+        packet, data = inside_ipoib(sighting.packet) or sighting.packet, sighting.frame.data
+        start = min(len(data), _headers_end(packet))
+        spans = [(0, start)]
+        for call in sighting.calls:
+            spans += _found(call, self._pieces(call), packet)
+        fpdus: list[Span] = []
+        if packet.kind == kinds.TCP and any(each.fabric == IWARP for each in sighting.connections):
+            spans += self._framing(packet, fpdus)
+        stripped = bytearray(len(data))
+        for at, end in spans:
+            stripped[at:end] = data[at:end]
+        for at, end in fpdus:
+            if any(data[end - CRC_BYTES : end]):
+                crc = iwarp.crc32c(bytes(stripped[at : end - CRC_BYTES]))
+                stripped[end - CRC_BYTES : end] = crc.to_bytes(CRC_BYTES, "little")
+        return bytes(stripped)
+
+    def _framing(self, packet: Packet, whole: list[Span]) -> Iterator[Span]:
+        """MPA's and DDP's own bytes. FPDUs that lie in this segment are added to `whole`."""
+        data, at, end = packet.data, packet.at, packet.end
+        if data.startswith((iwarp.MPA_REQUEST, iwarp.MPA_REPLY), at):
+            yield at, at + iwarp.MPA_FRAME_BYTES + int.from_bytes(data[at + 18 : at + 20], "big")
+            return
+        phase = fpdu.marker_phase(data, at, end, packet.wire_end)
+        if phase >= 0:  # a sender of markers starts an FPDU with every segment
+            yield from ((n, n + 4) for n in range(at + phase, end, iwarp.MARKER_INTERVAL))
+            at += 0 if phase else 4
+            yield at, at + iwarp.header_bytes(data, at)
+            return
+        direction = (packet.source, packet.destination, packet.source_port, packet.destination_port)
+        expected = self._boundaries.get(direction)
+        ahead = None if expected is None else (expected - packet.sequence) % SEQUENCES
+        if ahead is None or ahead > 1 << 16:  # a segment was left out, or this one is a resend
+            at = _first_fpdu(packet)
+        else:
+            at += ahead
+        while at < end and iwarp.plausible(data, at, end):
+            following = at + iwarp.fpdu_bytes(data, at)
+            yield at, min(end, at + iwarp.header_bytes(data, at))
+            whole += [(at, following)] if following <= end else []
+            at = following
+            self._boundaries[direction] = (packet.sequence + at - packet.at) % SEQUENCES
+
+
+def _first_fpdu(packet: Packet) -> int:
+    """File data may look like one header, but hardly like two in a row."""
+    data, at, end = packet.data, packet.at, packet.end
+    for match in iwarp.HEADER_PATTERN.finditer(data, at + iwarp.DDP_CONTROL, end):
+        start = match.start() - iwarp.DDP_CONTROL
+        if fpdu.chain(data, start, end, packet.wire_end) >= (1 if start == at else 2):
+            return start
+    return end
+
+
+def _headers_end(packet: Packet) -> int:
+    kind = packet.kind
+    if kind == kinds.BTH and packet.opcode & 0xE0 == ib.UD and packet.qpn <= 1:
+        return len(packet.data)
+    if kind == kinds.BTH and sdp_header(packet):
+        return packet.at + sdp.BSDH_BYTES
+    if kind == kinds.ICMP:
+        discovery = packet.data[packet.header] in NEIGHBOUR_DISCOVERY
+        return packet.end if discovery else packet.at + QUOTED_HEADERS
+    if kind in (kinds.ARP, kinds.CONTROL):
+        return len(packet.data)
+    if kind == kinds.OTHER:
+        return packet.layers[-1][1] + OTHER_HEADER if packet.layers else 0
+    return packet.at + (8 if kind == kinds.FRAGMENT and not packet.sequence else 0)
+
+
+def _pieces(call: Call) -> list[bytes]:
+    return [part for payload in plain_payloads(call) for part in payload.parts if any(part)]
+
+
+def _found(call: Call, pieces: list[bytes], packet: Packet) -> Iterator[Span]:
+    data, xid = packet.data, (call.id % SEQUENCES).to_bytes(4, "big")
+    for piece in pieces:
+        at = data.find(piece, packet.at, packet.end)
+        while at >= 0:
+            marked = call.fabric == TCP and piece.startswith(xid)
+            yield at - (RECORD_MARK if marked else 0), at + len(piece)
+            at = data.find(piece, at + len(piece), packet.end)
+    # An RPC-over-RDMA header is read here, as a call keeps neither every sending's nor its bytes.
+    at = data.find(xid + b"\0\0\0\1", packet.at, packet.end)
+    if at >= 0 and isinstance(call, RpcCall) and call.fabric not in (TCP, UDP):
+        payload = Payload()
+        payload.add(0, data[at : packet.end])
+        yield at, at + max(0, rpcrdma.read_header(payload).length)

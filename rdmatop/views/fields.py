@@ -1,0 +1,235 @@
+"""What each filter field holds for a connection, a call, a packet and a finding."""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from functools import cached_property
+from typing import Any, TypeVar
+
+from rdmatop.engine.facts import Facts
+from rdmatop.filter.matching import Getter
+from rdmatop.history.frames import Frame
+from rdmatop.model import address, labels
+from rdmatop.model.call import ANSWERED, Call
+from rdmatop.model.connection import FAILED, REFUSED, Connection
+from rdmatop.model.finding import SEVERITIES, Finding
+from rdmatop.views.detail.call import purpose
+from rdmatop.views.detail.fabric import inside_ipoib
+from rdmatop.views.detail.packet import addresses, decode_frame, summary
+from rdmatop.views.scene import Scene
+from rdmatop.wire.packet import BTH, TCP, UDP, Packet
+
+T = TypeVar("T")
+U = TypeVar("U")
+Fields = dict[str, Getter[T]]
+ADDRESS = re.compile(r"LID [0-9]+|[0-9]+(?:\.[0-9]+){3}|[0-9a-f]*:[0-9a-f]*:[0-9a-f:]*")
+OF_THE_ENDS = ("host", "client", "server", "port", "qp")
+
+
+def _known(*values: int) -> list[int]:
+    return [value for value in values if value >= 0]
+
+
+def _through(fields: Fields[U], rows: Callable[[T], Iterable[U]]) -> Fields[T]:
+    """The fields of related rows."""
+
+    def related(getter: Getter[U]) -> Getter[T]:
+        return lambda row: [value for each in rows(row) for value in getter(each)]
+
+    return {name: related(getter) for name, getter in fields.items()}
+
+
+def _with(fields: Fields[T], others: Fields[T], *names: str) -> Fields[T]:
+    """`fields` win, except that `names` get the values of both."""
+
+    def both(first: Getter[T], second: Getter[T]) -> Getter[T]:
+        return lambda row: [*first(row), *second(row)]
+
+    return others | fields | {name: both(fields[name], others[name]) for name in names}
+
+
+def _fabric(fabric: str) -> list[str]:
+    return [fabric, fabric.partition("-")[0]]
+
+
+def connection_fields(facts: Facts) -> Fields[Connection]:
+    def protocol(c: Connection) -> list[str]:
+        return [c.protocol, labels.service(c, facts.labels).removesuffix("?")]
+
+    def words(c: Connection) -> list[str]:
+        ends = [text for end in c.ends for text in (labels.host_and_port(end), end.owner)]
+        return [
+            *ends,
+            *protocol(c),
+            labels.group(c),
+            c.state,
+            c.fabric,
+            labels.FABRIC_NAMES[c.fabric],
+        ]
+
+    return {
+        "time": lambda c: [c.start_ns],
+        "frame": lambda c: [c.first_frame, *(step.frame for step in c.steps)],
+        "host": lambda c: [each for end in c.ends for each in (end.host(), end.address)],
+        "client": lambda c: [c.client().host(), c.client().address],
+        "server": lambda c: [c.server().host(), c.server().address],
+        "port": lambda c: _known(c.server().port, c.client().port),
+        "qp": lambda c: _known(c.client().qpn, c.server().qpn),
+        "conn": lambda c: [c.id],
+        "fabric": lambda c: _fabric(c.fabric),
+        "protocol": protocol,
+        "state": lambda c: [c.state],
+        "failed": lambda c: [c.state in (FAILED, REFUSED) or c.errors > 0],
+        "size": lambda c: [c.ends[0].bytes + c.ends[1].bytes],
+        "latency": lambda c: [c.timings.latency.highest] if c.timings.latency.count else [],
+        "calls": lambda c: [c.calls],
+        "errors": lambda c: [c.errors],
+        "resends": lambda c: [c.ends[0].resends + c.ends[1].resends],
+        "word": words,
+    }
+
+
+def _statuses(call: Call) -> list[str]:
+    outcome = labels.outcome(call)
+    return [outcome, *(outcome[at + 1 :] for at, char in enumerate(outcome) if char == "_")]
+
+
+def _protocols(call: Call) -> list[str]:
+    shown = labels.protocol(call)
+    major = shown.partition(".")[0]
+    return [shown, call.protocol, major, *(each.replace("NFSv", "nfs") for each in (shown, major))]
+
+
+def _phase(spent: Callable[[Call], int]) -> Getter[Call]:
+    return lambda call: [spent(call)] if call.state == ANSWERED else []
+
+
+def call_fields(facts: Facts) -> Fields[Call]:
+    def connection(call: Call) -> list[Connection]:
+        found = facts.connections.get(call.connection)
+        return [found] if found else []
+
+    def words(c: Call) -> list[str]:
+        texts = [purpose(c), labels.outcome(c), c.state, labels.protocol(c), labels.identifier(c)]
+        texts += [c.file.label if c.file else "", c.fabric]
+        return texts + [labels.host(end) for each in connection(c) for end in each.ends]
+
+    of_ends = {name: connection_fields(facts)[name] for name in OF_THE_ENDS}
+    return _through(of_ends, connection) | {
+        "time": lambda c: [c.start_ns],
+        "frame": lambda c: [frame for frame in (c.call_frame, c.reply_frame) if frame],
+        "conn": lambda c: [c.connection],
+        "fabric": lambda c: _fabric(c.fabric),
+        "protocol": _protocols,
+        "state": lambda c: [c.state],
+        "failed": lambda c: [c.failed or bool(c.problems)],
+        "call": lambda c: [c.call_frame or c.reply_frame],
+        "op": lambda c: purpose(c).split("+"),
+        "ops": lambda c: c.operations or [c.operation],
+        "xid": lambda c: [c.id],
+        "status": _statuses,
+        "file": lambda c: [c.file.label] if c.file else [],
+        "offset": lambda c: _known(c.offset),
+        "size": lambda c: _known(c.data_bytes),
+        "latency": lambda c: _known(c.latency_ns()),
+        "transfer": _phase(lambda c: c.transfer_ns),
+        "service": _phase(Call.server_ns),
+        "recovery": _phase(lambda c: c.recovery_ns),
+        "sends": lambda c: [c.sends],
+        "word": words,
+    }
+
+
+def addresses_in(text: str) -> Iterator[int]:
+    for found in ADDRESS.findall(text):
+        with suppress(ValueError):
+            lid = found.startswith("LID")
+            yield address.LID + int(found[4:]) if lid else address.from_text(found.rstrip(":"))
+
+
+def finding_fields() -> Fields[Finding]:
+    return {
+        "time": lambda f: [] if f.start_ns is None else [f.start_ns],
+        "frame": lambda f: f.evidence(),
+        "host": lambda f: addresses_in(f"{f.subject} {f.summary}"),
+        "failed": lambda f: [f.at_least("warning")],
+        "code": lambda f: [each.code for each in f.family()],
+        "severity": lambda f: [SEVERITIES.index(f.severity)],
+        "side": lambda f: [f.side] if f.side else [],
+        "confidence": lambda f: [f.confidence],
+        "count": lambda f: [f.count],
+        "lost": lambda f: [] if f.time_lost_ns is None else [f.time_lost_ns],
+        "word": lambda f: [
+            text for e in f.family() for text in (e.code, e.severity, e.subject, e.summary)
+        ],
+    }
+
+
+class Sighting:
+    """A frame, and what it belongs to. Each part is worked out only if a field asks for it."""
+
+    def __init__(self, frame: Frame, scene: Scene) -> None:
+        self.frame, self._scene = frame, scene
+
+    @cached_property
+    def packet(self) -> Packet:
+        return decode_frame(self.frame)
+
+    @cached_property
+    def calls(self) -> list[Call]:
+        return self._scene.history.calls_of(self.frame.number) if self._scene.history else []
+
+    @cached_property
+    def connections(self) -> list[Connection]:
+        found = self._scene.owners.find(self.frame.number, self.packet)
+        if found is not None:
+            return [found[0]]
+        listed = self._scene.facts.connections
+        return [listed[call.connection] for call in self.calls if call.connection in listed]
+
+    def ends(self, side: int) -> list[int]:
+        """The source (0) or the destination (1): as shown, and as on the wire."""
+        shown = (self._scene.facts.fabric.names, None)
+        texts = dict.fromkeys(addresses(self.packet, names)[side] for names in shown)
+        return list(addresses_in(" ".join(texts)))
+
+    def ports(self) -> list[int]:
+        packet = inside_ipoib(self.packet) or self.packet
+        return [packet.source_port, packet.destination_port] if packet.kind in (TCP, UDP) else []
+
+
+def packet_fields(scene: Scene) -> Fields[Sighting]:
+    proves: dict[int, list[Finding]] = defaultdict(list)
+    for finding in scene.findings:
+        for frame in finding.evidence():
+            proves[frame].append(finding)
+
+    def bth(read: Callable[[Packet], Any]) -> Getter[Sighting]:
+        return lambda s: [read(s.packet)] if s.packet.kind == BTH else []
+
+    own: Fields[Sighting] = {
+        "time": lambda s: [s.frame.time_ns],
+        "frame": lambda s: [s.frame.number],
+        "src": lambda s: s.ends(0),
+        "dst": lambda s: s.ends(1),
+        "host": lambda s: s.ends(0) + s.ends(1),
+        "port": Sighting.ports,
+        "qp": bth(lambda packet: packet.qpn),
+        "length": lambda s: [s.packet.size],
+        "psn": bth(lambda packet: packet.psn),
+        "packet": lambda s: summary(s.packet)[:1],
+        "failed": lambda s: [summary(s.packet)[1] in ("error", "warning")],
+        "word": lambda s: [summary(s.packet)[0], *addresses(s.packet)],
+    }
+    of_calls: Fields[Sighting] = _through(call_fields(scene.facts), lambda s: s.calls)
+    of_connections: Fields[Sighting] = _through(
+        connection_fields(scene.facts), lambda s: s.connections
+    )
+    of_findings: Fields[Sighting] = _through(
+        finding_fields(), lambda s: proves.get(s.frame.number, [])
+    )
+    # A filter that picks a call or a connection in its own pane picks all of its packets here.
+    related = _with(of_calls, of_connections, "protocol", "state")
+    related |= {name: of_connections[name] for name in (*OF_THE_ENDS, "conn", "fabric")}
+    return of_findings | _with(own, related, "host", "port", "qp", "failed", "word")

@@ -1,0 +1,136 @@
+"""The tables of the Overview and the HTML report: who and what took the most."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from heapq import nlargest
+
+from rdmatop.findings.unanswered import unanswered
+from rdmatop.model.latency import Timings
+from rdmatop.model.screen import Column, Row, for_clock
+from rdmatop.model.totals import OperationTotals
+from rdmatop.model.units import duration, size
+from rdmatop.views.calls import CallsPane, call_row
+from rdmatop.views.connections import ConnectionsPane
+from rdmatop.views.detail.call import title
+from rdmatop.views.pane import DASH, Pane
+from rdmatop.views.scene import Scene
+
+SHOWN_ROWS = 20
+SHOWN_RANKS = 10
+STUCK_NS = 1_000_000_000
+OPERATION_COLUMNS = (
+    Column("Protocol", 8, "", 6),
+    Column("Operation", 12, "", stretch=True),
+    Column("Calls", 7, "", right=True),
+    Column("Errors", 6, "", 2, right=True),
+    Column("Data", 8, "", 4, right=True),
+    Column("p50", 7, "", 1, right=True),
+    Column("p99", 7, "", 4, right=True),
+    Column("Max", 7, "", 1, right=True),
+    Column("Xfer", 4, "", 5, right=True),
+    Column("Srv", 4, "", 2, right=True),
+    Column("Recov", 5, "", 5, right=True),
+)
+FILE_COLUMNS = (
+    Column("File", 16, "", stretch=True),
+    Column("Calls", 7, "", right=True),
+    Column("Errors", 6, "", 2, right=True),
+    Column("Data", 8, "", 1, right=True),
+    Column("Time", 8, "", right=True),
+)
+UNANSWERED_COLUMNS = (
+    Column("Frame", 7, "", 2, right=True),
+    Column("Call", 20, "", stretch=True),
+    Column("Stage", 26, "", 1),
+    Column("Waited", 7, "", right=True),
+)
+
+
+@dataclass(frozen=True)
+class Table:
+    columns: tuple[Column, ...]
+    rows: list[Row]
+    pane: str = ""  # that the rows' keys lead to
+    more: str = ""  # what is left out
+
+
+def _more(count: int, shown: int) -> str:
+    return f"and {count - shown:,} more" if count > shown else ""
+
+
+def of_pane(pane: Pane, keys: Sequence[str], count: int = 0) -> Table:
+    rows = [pane.row(key) for key in keys[:SHOWN_ROWS]]
+    columns = for_clock(pane.columns, pane.scene.clock)
+    return Table(columns, rows, pane.name, _more(count or len(keys), SHOWN_ROWS))
+
+
+def connections(scene: Scene) -> Table:
+    listed = scene.connections()
+    busiest = nlargest(SHOWN_ROWS, listed, key=lambda c: c.ends[0].bytes + c.ends[1].bytes)
+    return of_pane(ConnectionsPane(scene), [str(each.id) for each in busiest], len(listed))
+
+
+def by_total_time(scene: Scene) -> list[OperationTotals]:
+    return sorted(scene.totals.each_operation(), key=lambda each: -each.timings.latency.total)
+
+
+def operations(scene: Scene) -> Table:
+    rows = []
+    for totals in by_total_time(scene):
+        latencies = [totals.timings.latency.percentile(percent) for percent in (50, 99, 100)]
+        cells = (
+            totals.protocol.removeprefix("nfs-"),
+            totals.operation or "(unknown)",
+            str(totals.count),
+            str(totals.errors),
+            size(totals.data_bytes) if totals.data_bytes else DASH,
+            *(DASH if latency is None else duration(latency) for latency in latencies),
+            *_shares(totals.timings),
+        )
+        rows.append(Row("", cells))
+    return Table(OPERATION_COLUMNS, rows)
+
+
+def _shares(timings: Timings) -> list[str]:
+    total = timings.latency.total
+    return [f"{each.total / total:.0%}" if total else DASH for each in timings.phases().values()]
+
+
+def files(scene: Scene) -> Table:
+    """Calls by a name and calls by its handle count together."""
+    sums: dict[str, list[int]] = {}
+    for each in scene.totals.files.values():
+        figures = (each.count, each.errors, each.data_bytes, each.latency_ns)
+        earlier = sums.get(each.file.label, [0] * len(figures))
+        sums[each.file.label] = [a + b for a, b in zip(earlier, figures, strict=True)]
+    rows = [
+        Row("", (name, str(calls), str(errors), size(moved) if moved else DASH, duration(spent_ns)))
+        for name, (calls, errors, moved, spent_ns) in nlargest(
+            SHOWN_RANKS, sums.items(), key=lambda item: item[1][-1]
+        )
+    ]
+    forgotten = "and many more; these figures are lower bounds"
+    more = forgotten if scene.totals.files_forgotten else _more(len(sums), SHOWN_RANKS)
+    return Table(FILE_COLUMNS, rows, more=more)
+
+
+def slowest_calls(scene: Scene) -> Table:
+    rows = [call_row(call, scene) for call in scene.totals.slowest[:SHOWN_RANKS]]
+    return Table(for_clock(CallsPane.columns, scene.clock), rows, CallsPane.name)
+
+
+def unanswered_calls(scene: Scene) -> Table:
+    """While packets still come, a call that was only just sent is not worth listing."""
+    stuck = [
+        each
+        for each in unanswered(scene.facts)
+        if (each.waited_ns >= STUCK_NS or not scene.running) and scene.shows(each.call)
+    ]
+    rows = [
+        Row(
+            str(each.call.serial),
+            (str(each.call.call_frame), title(each.call), each.stage, duration(each.waited_ns)),
+        )
+        for each in stuck[:SHOWN_ROWS]
+    ]
+    return Table(UNANSWERED_COLUMNS, rows, CallsPane.name, _more(len(stuck), SHOWN_ROWS))

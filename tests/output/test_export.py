@@ -1,0 +1,174 @@
+"""Saved packets, as tshark reads them."""
+
+import random
+import stat
+
+import pytest
+
+from fixtures import damage, rpc
+from fixtures.capture import lab, lab_path, pcap
+from fixtures.dialogue import CLIENT, Iwarp, Roce, Tcp
+from fixtures.forms import FORMS
+from rdmatop.model.screen import Move, Save, Subject
+from rdmatop.output.extract import Extractor
+from tests import tshark
+from tests.output.test_extract import WITH_FILES
+from tests.screen import answer, opened, rows
+from tests.support import analyse, rdmatop, run_analysis, save, true_calls
+
+REPLIES = "rpc.msgtyp == 1 && nfs"
+
+
+def saved(console, path, subject=None, strip=False, *moves, mark_ns=None, **options):
+    said = answer(console, "Calls", *moves, Save(str(path), subject, strip, mark_ns), **options)[1]
+    assert said.startswith("Saved"), said
+    return path
+
+
+def answered(path):
+    return {xid for row in tshark.column(path, "rpc.xid", REPLIES) for xid in row.split(",")}
+
+
+def payloads(path):
+    """Every frame's bytes, whatever the file's format."""
+    console = opened(path)
+    history = console.scene.history
+    return [history.frame(number).data for number in history.frame_numbers()]
+
+
+@pytest.mark.parametrize("name", ["nfs3-roce", "nfs4.2-roce", "nfs3-iwarp", "nfs4.2-tcp"])
+def test_a_filter_saves_its_calls_with_the_handshake(name, tmp_path):
+    out = tmp_path / "out.pcapng"
+    result = rdmatop(lab_path(name), "--filter", "op == WRITE", "--write", out)
+    assert result.returncode == 0 and result.stderr.startswith("rdmatop: Saved")
+    writes = {xid for xid, (operation, _, _) in true_calls(name).items() if operation == "WRITE"}
+    assert answered(out) == writes & answered(lab_path(name)) != set()
+    assert not tshark.malformed(out) and stat.S_IMODE(out.stat().st_mode) == 0o600
+    again = analyse(out)
+    assert {call["id"] for call in again.calls if call["state"] == "answered"} == writes
+    assert again.alarms == [] and not any(each["inferred"] for each in again.connections)
+
+
+def test_one_call_from_the_screen(tmp_path):
+    console = opened(lab_path("nfs3-roce"))
+    row = answer(console, "Calls", filter="op == WRITE")[0].rows[-1]
+    out = saved(console, tmp_path / "call", Subject("Calls", row.key))
+    assert answered(out) == {row.cells[5]}
+    assert len(tshark.column(out, "infiniband.cm.req")) == 1
+
+
+def test_one_connection_of_several(tmp_path):
+    path, console = lab_path("nfs3-roce-nconnect"), opened(lab_path("nfs3-roce-nconnect"))
+    row = rows(console, "Connections", filter="fabric roce")[1]
+    client, server = row["QPs"].split(" ⇄ ")
+    ours = f"(ip.dst == {row['Client']} && infiniband.bth.destqp == {client})"
+    ours += f" || (ip.src == {row['Client']} && infiniband.bth.destqp == {server})"
+    out = saved(console, tmp_path / "connection", Subject("Connections", row["ID"]))
+    fields = ("frame.time_epoch", "infiniband.bth.psn")
+    assert tshark.fields(out, *fields, where="!infiniband.mad") == tshark.fields(
+        path, *fields, where=ours
+    )
+
+
+def test_a_finding_is_a_comment_on_its_evidence(tmp_path):
+    path, console = lab_path("fault-bad-rkey"), opened(lab_path("fault-bad-rkey"))
+    key = answer(console, "Findings")[0].rows[0].key
+    out = saved(console, tmp_path / "finding", Subject("Findings", key))
+    nak = "infiniband.aeth.syndrome.opcode == 3"
+    (comment,) = tshark.column(out, "frame.comment", nak)
+    assert comment.startswith("rdmatop error remote-error: ")
+    assert comment.endswith(
+        f"(frame {tshark.column(path, 'frame.number', nak)[0]} of the whole capture)"
+    )
+    assert analyse(out).codes[0] == "remote-error"
+
+
+def test_a_time_range_from_the_command_line_and_between_marks(tmp_path):
+    path, out = lab_path("fault-mtu"), tmp_path / "range"
+    assert rdmatop(path, "--from", "2s", "--to", "4s", "--write", out).returncode == 0
+    within = "frame.time_relative >= 2 && frame.time_relative <= 4"
+    expected = tshark.column(path, "frame.time_epoch", within)
+    assert tshark.column(out, "frame.time_epoch", "!infiniband.mad") == expected != []
+    assert len(tshark.column(out, "frame.number", "infiniband.mad")) == 3
+    mark_ns = lab("fault-mtu")[0].time_ns + 4 * 10**9
+    marked = saved(
+        opened(path), tmp_path / "m", None, False, Move("go to", text="2s"), mark_ns=mark_ns
+    )
+    assert payloads(marked) == payloads(out)
+
+
+def test_nothing_is_written_over(tmp_path):
+    path = save(tmp_path / "capture", lab("nfs3-roce"))
+    console, before = opened(path), path.read_bytes()
+    assert "exists" in answer(console, "Calls", Save(str(path), None, False))[1]
+    assert "No such file" in answer(console, "Calls", Save(str(tmp_path / "no/x"), None, False))[1]
+    said = answer(console, "Calls", Save(str(tmp_path / "x"), None, False), filter="port 1")[1]
+    assert "nothing was saved" in said and not (tmp_path / "x").exists()
+    for words in (["--filter", "failed", "--write", path], ["--html", path]):
+        result = rdmatop(path, *words)
+        assert result.returncode == 1 and "is being read" in result.stderr
+    assert path.read_bytes() == before
+
+
+def file_data(capture, tmp_path):
+    """Eight-byte runs from all over the files that the whole capture carried."""
+    sink = Extractor(str(tmp_path / "files"))
+    run_analysis([capture], sink)
+    list(sink.finish())
+    data = [path.read_bytes() for path in (tmp_path / "files").iterdir()]
+    runs = {each[at : at + 8] for each in data for at in range(0, len(each) - 8, 61)}
+    # Each line of the lab's files has the file's name, which is in the protocol too.
+    return {run for run in runs if len(set(run)) > 4 and any(byte in b"0123456789" for byte in run)}
+
+
+def leaks(frames, runs):
+    return [run for data in frames for at in range(len(data)) if (run := data[at : at + 8]) in runs]
+
+
+@pytest.mark.parametrize("name", [*WITH_FILES, "fault-loss", "fault-mtu"])
+def test_stripping_leaves_the_protocol_and_no_file_data(name, tmp_path):
+    path, out = lab_path(name), tmp_path / "out"
+    assert rdmatop(path, "--strip-data", "--write", out).returncode == 0
+    runs = file_data(path, tmp_path)
+    assert leaks(payloads(path), runs) and leaks(payloads(out), runs) == []
+    before, after = analyse(path), analyse(out)
+    assert after.calls == before.calls and after.codes == before.codes
+    assert answered(out) == answered(path) and tshark.malformed(out) == tshark.malformed(path)
+
+
+DAMAGE = {
+    "mid-transfer": lambda frames: frames[len(frames) // 4 :],
+    "one-way": lambda frames: damage.one_way(frames, damage.sender(frames[-1])),
+    "holes": lambda frames: damage.thinned(frames, share=0.2, smallest=0),
+    "snapped": lambda frames: damage.snapped(frames, 300),
+    "fragmented tunnel": FORMS["fragmented-erspan-of-vxlan"],
+    "unknown link": lambda frames: [frame.holding(frame.data, 147) for frame in frames],
+}
+
+
+@pytest.mark.parametrize("harm", DAMAGE)
+@pytest.mark.parametrize("name", ["nfs3-roce", "nfs4.2-iwarp", "nfs3-tcp"])
+def test_data_that_is_not_understood_is_blanked_too(name, harm, tmp_path):
+    frames, runs = DAMAGE[harm](lab(name)), file_data(lab_path(name), tmp_path)
+    assert leaks([frame.data for frame in frames], runs)
+    assert leaks(payloads(saved(opened(frames), tmp_path / "out", strip=True)), runs) == []
+
+
+@pytest.mark.parametrize(
+    "link", [Roce, Iwarp, lambda: Iwarp(markers=True), Tcp], ids=["roce", "iwarp", "markers", "tcp"]
+)
+def test_data_inside_a_send_is_blanked(link, tmp_path):
+    link, secret = link(), random.Random(1).randbytes(3000)
+    call = rpc.write_call(7, len(secret)) + secret
+    if type(link) is Tcp:
+        link.open()
+        link.record(CLIENT, call)
+    else:
+        link.connect()
+        link.send(CLIENT, rpc.header(7) + call)
+    path = save(tmp_path / "in", pcap(link.frames))
+    out = saved(opened(path), tmp_path / "out", strip=True)
+    runs = {secret[at : at + 8] for at in range(len(secret) - 8)}
+    assert leaks(payloads(path), runs) and leaks(payloads(out), runs) == []
+    assert analyse(out).calls == analyse(path).calls
+    assert tshark.column(out, "nfs.count3") == tshark.column(path, "nfs.count3")
