@@ -5,6 +5,7 @@ from typing import Final
 from rdmatop.engine.ledger import Ledger
 from rdmatop.engine.smb.call import Negotiation
 from rdmatop.engine.smb.fragments import MAX_FRAGMENTS, Assembly, Fragment, Part
+from rdmatop.engine.storage.command import Pdu
 from rdmatop.engine.storage.session import CommandSession, head_of
 from rdmatop.model.connection import Connection
 from rdmatop.model.health import Stall
@@ -60,8 +61,12 @@ class DirectSession(CommandSession):
         self._catch_up(message.side, False)
         super().send_delivered(message)
 
-    def hurry(self, side: int) -> None:
+    def hurry(self, response: Pdu) -> None:
+        side = 1 - response.message.side
         self._catch_up(side, True)
+        unfinished = self.senders[side].part
+        if unfinished is not None and unfinished.id == response.id:
+            self.end_message(side)  # its last fragments were missed
 
     def close(self) -> None:
         client = self.connection.client_side

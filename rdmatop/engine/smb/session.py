@@ -34,7 +34,8 @@ class SmbSession(DirectSession):
 
     def suits(self, call: Command, response: Pdu) -> bool:
         assert isinstance(call, SmbCall) and isinstance(response, Part)
-        return call.command == response.command
+        unfinished = self.senders[call.side].part is call.request
+        return call.command == response.command and not unfinished
 
     def transfer_begun(self, message: Message) -> None:
         if message.length:  # an empty one only says that an iWARP client is ready
@@ -119,9 +120,6 @@ class SmbSession(DirectSession):
             self.negotiation.breaks += 1
             return
         side = 1 - part.message.side
-        unfinished = self.senders[side].part
-        if unfinished is not None and unfinished.id == part.id:  # its last fragments were missed
-            self.end_message(side)
         self._unused += le16(part.head, smb2.CREDITS)
         call = self.pending[side].get(part.id)
         if le32(part.head, smb2.STATUS) != ntstatus.PENDING or not part.flags & smb2.ASYNC:

@@ -34,4 +34,5 @@ class BlockCommand(Command):
             self.data_bytes = moved
         else:
             seen = self.inline_bytes + self.transferred()
-            self.data_bytes = -1 if self.outcome_unknown and seen < self.count else seen
+            unknown = self.outcome_unknown and seen < self.count
+            self.data_bytes = -1 if unknown else min(seen, self.count)

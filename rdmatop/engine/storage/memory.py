@@ -11,7 +11,7 @@ from rdmatop.engine.recent import Recent
 from rdmatop.engine.rpc.regions import describe
 from rdmatop.engine.storage.command import Command
 from rdmatop.model.call import Chunk, Problem
-from rdmatop.model.connection import Connection
+from rdmatop.model.connection import FAILED, Connection
 from rdmatop.model.message import READ, Message
 from rdmatop.model.payload import Payload
 from rdmatop.model.state import State
@@ -25,6 +25,7 @@ class Memory(State):
     def __init__(self, ledger: Ledger, connection: Connection) -> None:
         self.offers_seen = True  # no command's keys were cut off or encrypted
         self.single_use = False  # replies invalidate keys, so each command has its own
+        self.command_ns = 0  # when the latest was sent
         self._ledger = ledger
         self._connection = connection
         self._live: dict[int, list[Command]] = {}
@@ -103,7 +104,10 @@ class Memory(State):
         if reply is not None and reply.side == transfer.side and reply.sequence < transfer.sequence:
             text = f"after the reply in frame {reply.first_frame} invalidated it"
             self._report("stale-key", f"{describe(transfer)} {text}", transfer, None)
-        elif self._saw_all():
+        elif self._saw_all() and (
+            # A missed command shows as a hole only when the next one comes.
+            self.command_ns > transfer.start_ns or self._connection.state == FAILED
+        ):
             text = f"{describe(transfer)}, which no open command offered"
             self._report("bounds", text, transfer, None)
 
@@ -156,8 +160,8 @@ def measure(call: Command, chunk: Chunk, expected: int) -> None:
         seen += transfer.seen
         chunk.first_frame = min(chunk.first_frame or transfer.first_frame, transfer.first_frame)
         chunk.last_frame = max(chunk.last_frame, transfer.last_frame)
-    chunk.moved = max(seen, min(expected, chunk.offered))
-    call.missing_bytes += chunk.moved - seen
+    chunk.moved = min(max(seen, expected), chunk.offered) if not call.problems else seen
+    call.missing_bytes += max(0, chunk.moved - seen)
 
 
 def gather(call: Command, data: Payload, shift: int) -> Payload:

@@ -6,6 +6,7 @@ response that a capture starts with is for a command before it, not for the next
 
 from typing import Final
 
+from rdmatop.engine.holdback import REORDER_PACKETS
 from rdmatop.engine.ledger import Ledger
 from rdmatop.engine.session import Session
 from rdmatop.engine.storage.command import Command, Pdu
@@ -33,6 +34,7 @@ class CommandSession(Session):
         # What came before its command. On a mirror port that may still follow.
         self._early_responses: list[Pdu] = []
         self._early_transfers: list[Message] = []
+        self._after_stray = False  # the responder's latest message was such a transfer
 
     def new_call(self, pdu: Pdu) -> Command:
         raise NotImplementedError
@@ -48,13 +50,14 @@ class CommandSession(Session):
         """Whether this kind of response can answer that kind of request."""
         return True
 
-    def hurry(self, side: int) -> None:
-        """Take up any of this side's Sends that were being held back."""
+    def hurry(self, response: Pdu) -> None:
+        """It has waited long enough for its request, so take up whatever was being held back."""
 
     def transfer_begun(self, message: Message) -> None:
         if message.key < 0 or not message.length:
             return
         call = self.memory.owner(message)
+        self._after_stray = call is None
         if call is not None:
             self.memory.tie(message, call)
             return
@@ -94,6 +97,7 @@ class CommandSession(Session):
         """The call is decoded, and its memory offered."""
         connection, side = self.connection, call.side
         call.request = request
+        self.memory.command_ns = call.start_ns
         call.holes_before = connection.ends[1 - side].holes
         call.own_holes = connection.ends[side].holes
         self.ledger.begin(call, connection)
@@ -140,16 +144,17 @@ class CommandSession(Session):
         if message.invalidates >= 0:
             self.memory.invalidate(message)
         call = self._claim(response)
+        self._after_stray = False
         if call is not None:
             call.state = ANSWERED
             self._answer(call, response)
-        elif not self.connection.ends[1 - message.side].packets:
-            self._reply_only(response)
-        else:
-            self._early_responses.append(response)
-            self.ledger.timers.watch(self)
-            if len(self._early_responses) > MAX_EARLY:
-                self._reply_only(self._early_responses.pop(0))
+            return
+        early, ends = self._early_responses, self.connection.ends
+        early.append(response)
+        self.ledger.timers.watch(self)
+        alone = not ends[1 - message.side].packets and ends[message.side].packets > REORDER_PACKETS
+        while len(early) > (0 if alone else MAX_EARLY):
+            self._give_up_on(early[0])
 
     def abort(self, call: Command, time_ns: int) -> None:
         """The responder has agreed never to answer it."""
@@ -180,13 +185,11 @@ class CommandSession(Session):
 
     def tick(self, now_ns: int) -> bool:
         responses = self._early_responses
-        if responses and elapsed(responses[0].message.start_ns, now_ns, REORDER_NS):
-            self.hurry(1 - responses[0].message.side)
+        while responses and elapsed(responses[0].message.start_ns, now_ns, REORDER_NS):
+            self._give_up_on(responses[0])
         transfers = self._early_transfers
         while transfers and elapsed(transfers[0].start_ns, now_ns, REORDER_NS):
             self.memory.judge_stray(transfers.pop(0))
-        while responses and elapsed(responses[0].message.start_ns, now_ns, REORDER_NS):
-            self._reply_only(responses.pop(0))
         return bool(transfers or responses)
 
     def close(self) -> None:
@@ -254,18 +257,23 @@ class CommandSession(Session):
             return earlier.offers(message.invalidates) and not call.offers(message.invalidates)
         if self.connection.ends[message.side].holes > earlier.holes_before:
             return False
-        unnoticed = len(call.steps) == 1 and not call.steps[0].acknowledged
+        # The responder cannot have had the new command when it answered the old one.
+        shuffled = self.connection.reordered > 0
+        unnoticed = len(call.steps) == 1 and (shuffled or not call.steps[0].acknowledged)
         return message.start_ns < call.start_ns or (unnoticed and self.suits(earlier, response))
 
     def _doubtful(self, call: Command, reply: Message) -> bool:
-        """A missed response, then a missed command with that ID, would look like a slow call."""
+        """A missed response, then a missed command with that ID, would look like one long call."""
         ends = self.connection.ends
-        return (
-            reply.invalidates < 0
-            and ends[reply.side].holes > call.holes_before
-            and ends[call.side].holes > call.own_holes
-            and reply.start_ns - call.steps[-1].end_ns > REORDER_NS
-        )
+        if (
+            reply.invalidates >= 0
+            or ends[reply.side].holes <= call.holes_before
+            or ends[call.side].holes <= call.own_holes
+        ):
+            return False
+        if self._after_stray or any(chunk.moved > chunk.offered for chunk in call.chunks):
+            return True  # data has moved that is not this call's
+        return reply.start_ns - call.steps[-1].end_ns > REORDER_NS
 
     def _overtook(self, message: Message, call: Command, keyed: bool) -> bool:
         """Whether a message that was taken before a command is for it, and not for an older one."""
@@ -286,6 +294,12 @@ class CommandSession(Session):
         if transfer.ended:
             memory.end(transfer, call)
         return True
+
+    def _give_up_on(self, response: Pdu) -> None:
+        self.hurry(response)
+        if response in self._early_responses:
+            self._early_responses.remove(response)
+            self._reply_only(response)
 
     def _reply_only(self, response: Pdu) -> None:
         call = self.new_call(response)

@@ -63,7 +63,7 @@ def _refused(group: Group[tuple[Refusals, Meaning]]) -> Finding:
     if isinstance(call, IscsiCall) and call.sense():
         status += f" with {call.sense()}"
     what = labels.operation(call) + (f" of {call.file.label}" if call.file else "")
-    first = f", first to the {what}" if call.operation else ""
+    first = f", {'first ' * (count > 1)}to the {what}" if call.operation else ""
     return Finding(
         CODE,
         "error" if meaning.shuts_out else "warning",
