@@ -6,7 +6,9 @@ import random
 import pytest
 
 from fixtures.capture import lab
+from fixtures.dialogue import Roce
 from fixtures.forms import FORMS, infiniband
+from fixtures.storage import smb_tour
 from rdmatop.findings import judge
 from rdmatop.model.screen import Query
 from rdmatop.output import records
@@ -20,6 +22,10 @@ CAPTURES = [
     "nfs4.2-tcp",
     "fault-garbage-args",
     "fault-mtu",
+    "nvme-roce",
+    "nvme-iwarp",
+    "iser-roce",
+    "smb-roce",
 ]
 
 
@@ -41,11 +47,12 @@ def mutate(frames, chance):
     return mutated
 
 
-@pytest.mark.parametrize("seed", range(36))
+@pytest.mark.parametrize("seed", range(50))
 def test_mutated_captures(seed):
     chance, name = random.Random(seed), CAPTURES[seed % len(CAPTURES)]
     forms = [list, list, FORMS["fragmented-erspan-of-vxlan"], *([infiniband] * ("-roce" in name))]
-    frames = [frame for frame in lab(name) if frame.length < 1000 or chance.random() < 0.4]
+    whole = smb_tour(Roce()) if name == "smb-roce" else lab(name)
+    frames = [frame for frame in whole if frame.length < 1000 or chance.random() < 0.4]
     console = opened(mutate(chance.choice(forms)(frames), chance))
     facts = console.analysis.facts
     assert not facts.failure and json.dumps(records.document(facts, judge(facts), ""))

@@ -35,7 +35,8 @@ class IserSession(CommandSession):
 
     def send_begun(self, message: Message) -> None:
         head = head_of(message, iser.PDU_BYTES)
-        if len(head) == iser.PDU_BYTES and iser.opcode(head) == iser.SCSI_COMMAND:
+        opcode = iser.opcode(head)
+        if len(head) == iser.PDU_BYTES and (opcode == iser.SCSI_COMMAND or opcode == iser.DATA_OUT):
             self._take(message, head)
 
     def send_ended(self, message: Message) -> None:

@@ -102,10 +102,12 @@ def data_of(call: IscsiCall) -> Payload:
         return gather(call, data, 0)
     # RFC 7145's base is that of the whole buffer. Linux's is that of the part not yet sent.
     chunk, sent = call.chunks[0], call.inline_bytes
-    spans = [(position(chunk, each), each.length) for each in chunk.transfers]
-    if any(start + length > call.count - sent for start, length in spans) or not call.pieces:
+    reach = max([position(chunk, each) + each.length for each in chunk.transfers], default=0)
+    alone = call.request is not None and call.request.head[iser.FLAGS] & iser.FINAL and not sent
+    if alone or reach == call.count:
         return gather(call, data, 0)
-    return gather(call, data, sent) if any(start < sent for start, _ in spans) else data
+    first = min([position(chunk, each) for each in chunk.transfers], default=0)
+    return gather(call, data, sent) if first < sent and sent + reach == call.count else data
 
 
 def _named(names: dict[int, str], code: int) -> str:

@@ -27,7 +27,7 @@ class SmbCall(Command):
         self.interim_frame = 0
         self.cancel_frame = 0
         self.compound_id = -1  # the first message ID, if it was sent along with others
-        self.follower: SmbCall | None = None  # in its compound, until it is finished
+        self.compound: list[SmbCall] | None = None  # those others, until it is finished
         self.inline: list[tuple[Message, int, int]] = []
 
     def inline_data(self) -> list[tuple[Message, int, int]]:

@@ -117,7 +117,6 @@ class DirectSession(CommandSession):
             self.senders[1 - message.side].credits = le16(head, smbdirect.RESPONSE_GRANTED)
         else:
             negotiation.request = self.note("SMB Direct Negotiate Request", message, "")
-            negotiation.request.message = message
         for name, offsets in smbdirect.SIZES.items():
             at = offsets[1] if role else offsets[0]
             if not status and at >= 0 and le32(head, at) >= 0:

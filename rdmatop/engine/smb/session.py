@@ -87,7 +87,7 @@ class SmbSession(DirectSession):
                 part.assembly = None
         if self._asynchronous.get(call.async_id) is call:
             del self._asynchronous[call.async_id]
-        call.follower = None
+        call.compound = None
 
     def _request(self, part: Part) -> None:
         call, message = SmbCall(part.id, part.message), part.message
@@ -95,10 +95,11 @@ class SmbSession(DirectSession):
         commands.read_request(call, part, previous, self._files)
         if previous is not None:
             call.compound_id = previous.compound_id
-            if previous.response is None:
-                previous.follower = call
+            call.compound = previous.compound
         elif le32(part.head, smb2.NEXT_COMMAND):
-            call.compound_id = call.id
+            call.compound_id, call.compound = call.id, []
+        if call.compound is not None:
+            call.compound.append(call)
         if call.cut:
             self.memory.offers_seen = False
         call.interim_frame = self._early_interims.pop(call.id) or 0
@@ -143,11 +144,10 @@ class SmbSession(DirectSession):
 
     def _promise(self, call: SmbCall) -> None:
         """The rest of its compound has to wait with it."""
-        waiting: SmbCall | None = call
-        while waiting is not None and not waiting.interim:
-            if waiting is call or waiting.response is None:
-                waiting.interim = True
-            waiting = waiting.follower
+        call.interim = True
+        for other in call.compound or []:
+            if other.id > call.id and other.response is None and other.compound is not None:
+                other.interim = True
 
     def _cancel(self, part: Part) -> None:
         """A CANCEL gets no response of its own, so it is a step of the call that it names."""

@@ -67,9 +67,11 @@ class Memory(State):
             chunk = chunk_for(call, transfer)
             if chunk is None:
                 continue
-            if not chunk.transfers or chunk.transfers[-1].address < transfer.address:
+            if not _repeats(chunk, transfer):
                 return call
-            found = found or call
+            # After a hole, it is more likely for a missed command that reuses the buffer.
+            if self._connection.ends[call.side].holes == call.own_holes:
+                found = found or call
         return found
 
     def tie(self, transfer: Message, call: Command) -> None:
@@ -144,6 +146,14 @@ def position(chunk: Chunk, transfer: Message) -> int:
                 return before + offset
         before += segment.length
     return -1
+
+
+def _repeats(chunk: Chunk, transfer: Message) -> bool:
+    """Whether the chunk's data is being moved from the start again."""
+    if not chunk.transfers:
+        return False
+    first = chunk.transfers[0]
+    return first.address == transfer.address and first.key == transfer.key
 
 
 def _room(chunk: Chunk, transfer: Message) -> int:

@@ -271,7 +271,7 @@ class CommandSession(Session):
             or ends[call.side].holes <= call.own_holes
         ):
             return False
-        if self._after_stray or any(chunk.moved > chunk.offered for chunk in call.chunks):
+        if self._after_stray:
             return True  # data has moved that is not this call's
         return reply.start_ns - call.steps[-1].end_ns > REORDER_NS
 

@@ -13,11 +13,13 @@ from rdmatop.findings.unanswered import DELIVERED, Waiting, unanswered
 from rdmatop.model import labels
 from rdmatop.model.connection import Connection, Step
 from rdmatop.model.finding import Finding
+from rdmatop.model.message import SEND
 from rdmatop.model.units import duration, times
 
 CODE = "service-error"
 # Linux hosts give up after 5 s, and a healthy controller needs no storage to answer.
 KEEP_ALIVE_NS = 2_000_000_000
+NEGOTIATION_NS = 5_000_000_000
 
 
 def occurrences(facts: Facts) -> Iterator[Occurrence[Any]]:
@@ -42,6 +44,11 @@ def occurrences(facts: Facts) -> Iterator[Occurrence[Any]]:
         if step := _refused_greeting(connection):
             common = (*between(connection), step.time_ns, step.time_ns, [step.frame])
             yield Occurrence(CODE, *common, (connection, step), _greeting, step.detail)
+        elif step := _ignored_greeting(connection):
+            until_ns = connection.last_ns if connection.over() else facts.now_ns()
+            if until_ns - step.time_ns >= NEGOTIATION_NS and not facts.pauses:
+                common = (*between(connection), step.time_ns, until_ns, [step.frame])
+                yield Occurrence(CODE, *common, connection, _silence, step.name)
 
 
 def ignored_keep_alive(waiting: Waiting) -> bool:
@@ -54,6 +61,15 @@ def _refused_greeting(connection: Connection) -> Step | None:
     if isinstance(upper, Negotiation) and upper.response and upper.response.code > 0:
         return upper.response
     return upper.refusal if isinstance(upper, Login) else None
+
+
+def _ignored_greeting(connection: Connection) -> Step | None:
+    upper = connection.upper
+    if not isinstance(upper, Negotiation) or upper.request is None or upper.response is not None:
+        return None
+    heard = connection.server().last_ns > upper.request.time_ns and not connection.episodes
+    silent = not connection.server().messages[SEND]
+    return upper.request if heard and silent and connection.flawless() else None
 
 
 def _refused(group: Group[tuple[Refusals, Meaning]]) -> Finding:
@@ -117,4 +133,18 @@ def _greeting(group: Group[tuple[Connection, Step]]) -> Finding:
         f" ({step.detail}).",
         "server",
         "Compare the two ends' versions and limits, and read the server's log.",
+    )
+
+
+def _silence(group: Group[Connection]) -> Finding:
+    connection = group.items[0]
+    return Finding(
+        CODE,
+        "error",
+        "",
+        f"The {who(connection, 1 - connection.client_side)} accepted the connection and left the"
+        f" SMB Direct negotiation unanswered for {duration(group.own_ns())}.",
+        "server",
+        "Check that the SMB server is running, and read its log.",
+        "likely",
     )
