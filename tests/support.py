@@ -119,7 +119,3 @@ def as_truth(call):
     if operation == "GETATTR" and call["operations"][-1] in ("CLOSE", "DELEGRETURN"):
         operation = call["operations"][-1]
     return operation, error, {chunk["kind"] for chunk in call["chunks"]}
-
-
-def pick(records, *keys):
-    return [tuple(record[key] for key in keys) for record in records]

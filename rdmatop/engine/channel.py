@@ -92,17 +92,17 @@ class Channel(State):
         if payload is None or not payload.head:
             return
         self._remember(message)
-        foreign = True
+        foreign, hopeful = True, self._doubtful < DOUBTFUL_SENDS
         for protocol in PROTOCOLS:
             fit = protocol.fit(payload)
             if fit == NO:
                 continue
             foreign = False
-            if fit == YES or protocol.convinced(self.connection, self._sends()):
+            if fit == YES or (hopeful and protocol.convinced(self.connection, self._sends())):
                 self._open(protocol)
                 return
         self._doubtful += 1
-        if foreign or self._doubtful > DOUBTFUL_SENDS:
+        if foreign:
             self._foreign += 1
             if self._foreign >= FOREIGN_SENDS:
                 self._backlog = []

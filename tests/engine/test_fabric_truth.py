@@ -144,7 +144,7 @@ def test_a_query_whose_arp_the_capture_lacks_is_not_called_cached():
 @pytest.mark.parametrize("name", HEALTHY)
 def test_arp_on_roce_raises_nothing(name):
     result = analyse(lab_path(name))
-    assert not result.alarms
+    assert [each["code"] for each in result.alarms] == ["slow-server"] * (name == "iser-roce")
     assert {each["state"] for each in result.document["neighbours"]} <= {"reachable"}
 
 

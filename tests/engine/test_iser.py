@@ -10,7 +10,8 @@ from fixtures.capture import lab, truth
 from fixtures.dialogue import CLIENT, FABRICS, SECOND, SERVER, Roce
 from fixtures.storage import Iser, cdb10, cdb16, content, descriptor_sense
 from tests import tshark
-from tests.support import analyse, pick
+from tests.rows import pick
+from tests.support import analyse
 
 NO_TAG = 0xFFFFFFFF
 

@@ -11,7 +11,8 @@ from fixtures.capture import lab, truth
 from fixtures.dialogue import CLIENT, FABRICS, MS, SECOND, SERVER, Roce, Wire
 from fixtures.storage import BASE, Nvme, capsule_sgl, content, keyed_sgl
 from tests import tshark
-from tests.support import analyse, pick
+from tests.rows import pick
+from tests.support import analyse
 
 WRITTEN, READ = 278_528, 274_432
 LAB = ["nvme-roce", "nvme-iwarp", "fault-nvme-refused", "fault-nvme-path"]

@@ -8,7 +8,8 @@ import pytest
 
 from fixtures.capture import LAB, lab, pcap
 from fixtures.dialogue import CLIENT, MS, SERVER, Iwarp, Roce
-from tests.support import PUBLIC, analyse, needs_public, pick, rdmatop
+from tests.rows import pick
+from tests.support import PUBLIC, analyse, needs_public, rdmatop
 
 STORAGE = {"nvme": "nvme", "iser": "iscsi", "smb": "smb2"}
 

@@ -8,7 +8,8 @@ from fixtures import damage, storage
 from fixtures.dialogue import CLIENT, FABRICS, MS, SECOND, SERVER, Roce, Wire
 from fixtures.storage import PENDING, SmbDirect, change_notify, compound, content, error, smb2
 from tests import tshark
-from tests.support import PUBLIC, analyse, needs_public, pick
+from tests.rows import pick
+from tests.support import PUBLIC, analyse, needs_public
 
 
 def channel(**options):
@@ -153,3 +154,12 @@ def test_the_middle_of_a_long_message_is_recognised():
     each.write(1, 0, content(65536))
     result = analyse(damage.without_handshake(each.link.frames)[20:60])
     assert pick(result.connections, "protocol", "calls") == [("smb2", 0)]
+
+
+def test_a_connection_that_idles_for_long_is_still_recognised():
+    each = SmbDirect(Roce())
+    for _ in range(200):
+        each.empty(CLIENT, keep_alive=True)
+        each.empty(SERVER)
+    each.read(7, 0, content(100))
+    assert pick(analyse(each.link.frames).calls, "operation", "data_bytes") == [("READ", 100)]

@@ -8,7 +8,7 @@ import pytest
 import rdmatop.findings
 from rdmatop.engine import ethernet as pauses
 from rdmatop.engine import host
-from rdmatop.findings import calls, ethernet, loss, reconnects
+from rdmatop.findings import calls, ethernet, loss, reconnects, service
 from rdmatop.findings.service.meanings import PERSISTENT_COUNT, PERSISTENT_NS
 from rdmatop.model.health import STALL_NS
 
@@ -56,3 +56,13 @@ def time(ns):
 )
 def test_its_thresholds_are_the_codes(code, phrase):
     assert phrase in ROWS[code]
+
+
+def test_so_are_those_of_the_storage_protocols():
+    manual = (Path(__file__).parents[2] / "docs/protocols.md").read_text()
+    for phrase in (
+        f"delivered and unanswered for {time(service.KEEP_ALIVE_NS)}",
+        f"refused, or unanswered for {time(service.NEGOTIATION_NS)}",
+        f"From {PERSISTENT_COUNT} replies over {time(PERSISTENT_NS)}",
+    ):
+        assert phrase in manual

@@ -9,7 +9,8 @@ from fixtures import damage, storage
 from fixtures.capture import lab, truth
 from fixtures.dialogue import CLIENT, MS, SECOND, SERVER, Iwarp, Roce, Wire
 from fixtures.storage import Iser, Nvme, SmbDirect, cdb10, error, fixed_sense
-from tests.support import analyse, pick
+from tests.rows import pick
+from tests.support import analyse
 
 
 def alarms(link):
