@@ -16,6 +16,7 @@ HOT = [
     "collectors/pcap.py",
     "collectors/pcapng.py",
     "engine/**/*.py",
+    "history/tracer.py",
     "merge/sightings.py",
     "merge/skew.py",
     "model/activity.py",

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from rdmatop.collectors.source import Source, SourceError
 from rdmatop.engine.engine import Engine
@@ -11,13 +12,22 @@ from rdmatop.model.clock import Moment
 from rdmatop.model.events import Event
 from rdmatop.trigger import Trigger
 
+if TYPE_CHECKING:
+    from rdmatop.history.history import History
+
 
 class Analysis:
     def __init__(
-        self, source: Source, sink: Sink, files: list[str], options: Namespace | None = None
+        self,
+        source: Source,
+        sink: Sink,
+        files: list[str],
+        options: Namespace | None = None,
+        history: "History | None" = None,
     ) -> None:
         self.source = source
         self.sink = sink
+        self.history = history
         self.engine = Engine(sink)
         self.facts = self.engine.facts
         self.facts.files = files
@@ -36,7 +46,7 @@ class Analysis:
         except SourceError as error:
             self.error = str(error)
 
-    def prepare(self, event: Event) -> bool:
+    def _place_since(self, event: Event) -> bool:
         """Places --from, once the first packet gives the capture's start. True if it did."""
         if self._since is None or not isinstance(event, Block) or not event.count():
             return False
@@ -44,13 +54,19 @@ class Analysis:
         return True
 
     def handle(self, event: Event) -> None:
-        self.prepare(event)
-        self.engine.handle(event)
+        placed = self._place_since(event)
+        if self.history is None:
+            self.engine.handle(event)
+        else:
+            self.history.feed(self.engine, event, placed)
         if self._trigger is not None:
             self._trigger.check(self.facts)
 
     def finish(self) -> None:
-        self.engine.finish()
+        if self.history is None:
+            self.engine.finish()
+        else:
+            self.history.finish(self.engine)
         for notice in self._trigger.conclude(self.facts) if self._trigger else []:
             self.engine.handle(notice)
         self.finished = True

@@ -2,12 +2,13 @@
 
 import os
 import time
+from argparse import Namespace
 from collections.abc import Iterator
 
 from rdmatop.analysis import Analysis
+from rdmatop.collectors.source import Source
 from rdmatop.engine.facts import Facts
 from rdmatop.findings import judge
-from rdmatop.history.checkpoints import Checkpoints
 from rdmatop.history.frames import FramesGone
 from rdmatop.history.history import History, Records
 from rdmatop.model.clock import RELATIVE, SECOND
@@ -26,10 +27,10 @@ MAX_MARKS = 256
 
 
 class Console:
-    def __init__(self, analysis: Analysis, history: History) -> None:
-        self.analysis, self._history = analysis, history
-        self._checkpoints = Checkpoints(analysis.engine, history)
-        self._player = Player(analysis.facts, history, self._checkpoints)
+    def __init__(self, source: Source, files: list[str], options: Namespace | None = None) -> None:
+        history = self._history = History(source.live)
+        analysis = self.analysis = Analysis(source, history.sink, files, options, history)
+        self._player = Player(analysis.facts, history)
         self._judged: list[Finding] = []  # from all that has been read
         self._findings: list[Finding] = []  # those that --from leaves
         self._judge_at = 0.0
@@ -46,10 +47,7 @@ class Console:
         return self._viewer.scene
 
     def handle(self, event: Event) -> None:
-        self._checkpoints.before(event, changed=self.analysis.prepare(event))
-        began = time.thread_time()
         self.analysis.handle(event)
-        self._checkpoints.worked(time.thread_time() - began)
         self._stale = True
 
     def finish(self) -> None:

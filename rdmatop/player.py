@@ -4,7 +4,6 @@ from bisect import bisect_left
 
 from rdmatop.engine.facts import Facts
 from rdmatop.findings import judge
-from rdmatop.history.checkpoints import Checkpoints
 from rdmatop.history.history import History
 from rdmatop.history.past import Past
 from rdmatop.model import screen
@@ -23,8 +22,8 @@ def all_findings(findings: list[Finding]) -> list[Finding]:
 
 
 class Player:
-    def __init__(self, facts: Facts, history: History, checkpoints: Checkpoints) -> None:
-        self._facts, self._history, self._checkpoints = facts, history, checkpoints
+    def __init__(self, facts: Facts, history: History) -> None:
+        self._facts, self._history = facts, history
         self.finished = False
         self._time_ns: int | None = None  # None follows the end
         self._frames: int | None = None  # where the position is a packet rather than a time
@@ -36,7 +35,9 @@ class Player:
         return self._time_ns is None
 
     def span(self) -> tuple[int, int]:
-        start_ns = max(self._checkpoints.earliest_ns(), self._facts.since_ns)
+        start_ns = max(
+            self._history.checkpoints.earliest_ns(), self._facts.start_ns, self._facts.since_ns
+        )
         return start_ns, max(start_ns, self._facts.now_ns())
 
     def position_ns(self) -> int:
@@ -50,7 +51,7 @@ class Player:
             return None
         position = (self.position_ns(), self._frames)
         if self._built is None or self._built[0] != position:
-            self._built = (position, Past(self._history, self._checkpoints, *position))
+            self._built = (position, Past(self._history, *position))
         return self._built[1]
 
     def move(self, move: Move, findings: list[Finding]) -> str:
@@ -162,7 +163,7 @@ class Player:
             moments = [*sorted(ns for ns in times if start_ns <= ns < end_ns), end_ns]
 
             def shown(time_ns: int) -> bool:
-                facts = Past(self._history, self._checkpoints, time_ns, None).facts
+                facts = Past(self._history, time_ns).facts
                 return any(each.key == finding.key for each in all_findings(judge(facts)))
 
             self._raised[finding.key] = moments[

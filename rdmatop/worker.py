@@ -12,11 +12,9 @@ from collections.abc import Callable
 from contextlib import suppress
 from multiprocessing.connection import Connection
 
-from rdmatop.analysis import Analysis
 from rdmatop.collectors.source import Source
 from rdmatop.console import Console
 from rdmatop.findings import judge
-from rdmatop.history.history import History
 from rdmatop.model.events import Event
 from rdmatop.model.screen import Query, Snapshot
 
@@ -81,9 +79,8 @@ def _serve(start: "Callable[[], Server]", pipe: Connection, screen_end: Connecti
 
 class Server:
     def __init__(self, source: Source, files: list[str], options: Namespace) -> None:
-        history = History(source.live)
-        self._analysis = Analysis(source, history, files, options)
-        self._console = Console(self._analysis, history)
+        self._console = Console(source, files, options)
+        self._analysis = self._console.analysis
         self._events: queue.Queue[Event | None] = queue.Queue(QUEUED_EVENTS)
         self._stopping = False
         self._woken, self._wake = os.pipe()

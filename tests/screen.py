@@ -6,10 +6,8 @@ from contextlib import closing
 from pathlib import Path
 
 from rdmatop import arguments
-from rdmatop.analysis import Analysis
 from rdmatop.collectors.source import Source
 from rdmatop.console import Console
-from rdmatop.history.history import History
 from rdmatop.model.block import BlockBuilder
 from rdmatop.model.screen import Query
 from rdmatop.sources import make_source
@@ -26,10 +24,10 @@ def opened(capture, *words):
     with tempfile.TemporaryDirectory() as folder:
         listed = not isinstance(capture, str | Path)
         files = [str(save(Path(folder, "capture"), capture))]
-        options, history = arguments.parse([*files, *words]), History(live=False)
+        options = arguments.parse([*files, *words])
         with closing(make_source(options, files)) as source:
             source.open()
-            console = Console(Analysis(source, history, files, options), history)
+            console = Console(source, files, options)
             for event in console.analysis.events():
                 if listed and hasattr(event, "path"):
                     event.path = ""  # the file will be gone
@@ -52,8 +50,7 @@ class Live(Source):
 
 
 def live():
-    history = History(live=True)
-    return Console(Analysis(Live(), history, []), history)
+    return Console(Live(), [])
 
 
 def block(frames):

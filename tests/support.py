@@ -15,6 +15,7 @@ from rdmatop import arguments
 from rdmatop.analysis import Analysis
 from rdmatop.engine.sink import Sink
 from rdmatop.findings import judge
+from rdmatop.history.history import History
 from rdmatop.output import records
 from rdmatop.sources import make_source
 
@@ -60,7 +61,8 @@ def run_analysis(paths, sink, *words):
     options = arguments.parse([*files, *words])
     with closing(make_source(options, files)) as source:
         source.open()
-        analysis = Analysis(source, sink, files, options)
+        history = sink if isinstance(sink, History) else None
+        analysis = Analysis(source, sink.sink if history else sink, files, options, history)
         analysis.run()
     assert analysis.facts.failure == ""
     return analysis

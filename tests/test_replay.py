@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from fixtures.capture import lab, lab_path, read, truth
 from rdmatop import console as console_module
 from rdmatop.findings import judge
-from rdmatop.history import calls, checkpoints, history, links
+from rdmatop.history import calls, checkpoints, history
 from rdmatop.model.events import Drops, Tick
 from rdmatop.model.screen import Move, Order, Subject
 from rdmatop.output import records
@@ -30,13 +30,13 @@ SECOND = 10**9
 
 @pytest.fixture(autouse=True, scope="module")
 def dense_checkpoints():
-    """One before every block, with old calls and links on disk, as in a capture of gigabytes."""
+    """One before every block, and old calls made again from them, as in a capture of gigabytes."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(checkpoints, "WORK_SECONDS", 0)
         patch.setattr(checkpoints, "WORK_PER_COPY", 0)
         patch.setattr(console_module, "JUDGE_SECONDS", 0)
         patch.setattr(console_module, "JUDGE_SHARE", 0)
-        patch.setattr(links, "PAGES_IN_MEMORY", 1)
+        patch.setattr(calls, "RECENT_CALLS", 2)
         yield
 
 
@@ -178,7 +178,6 @@ def test_a_live_capture_is_scrubbed_back_while_it_goes_on():
 
 def test_a_live_capture_goes_back_only_as_far_as_it_has_kept(monkeypatch):
     monkeypatch.setattr(history, "LIVE_SPOOL_BYTES", 2_000_000)
-    monkeypatch.setattr(calls, "PAGES_IN_MEMORY", 1)
     console, frames = live(), lab("load-small-io")[:9000]
     for at in range(0, len(frames), 300):
         console.handle(block(frames[at : at + 300]))

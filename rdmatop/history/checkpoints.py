@@ -10,23 +10,24 @@ import zstandard
 
 from rdmatop.engine.engine import Engine
 from rdmatop.engine.sink import Sink
-from rdmatop.history.history import History
-from rdmatop.history.spool import NOWHERE, Place
-from rdmatop.model.block import Block
+from rdmatop.history.frames import Frames, FramesGone
+from rdmatop.history.spool import NOWHERE, Place, Spool
 from rdmatop.model.events import Event
 
 # A seek repeats about this much analysis. A large engine is copied less often, so that copying
-# takes at most a fifth of the time.
-WORK_SECONDS = 0.04
-WORK_PER_COPY = 4
+# takes at most a quarter of the time.
+WORK_SECONDS = 0.025
+WORK_PER_COPY = 3
 MAX_NOTES = 2000  # between two checkpoints
 SPOOL_SHARE = 32  # a live capture has about this many checkpoints in its spool, or more
 
 
 @dataclass
 class Checkpoint:
+    number: int
     engine: Place
     frames: int  # that the engine had read
+    calls: int  # that had begun
     time_ns: int  # the latest that it had seen
     notes: Place = NOWHERE  # the events other than packets until the next checkpoint
     # Each with the number of frames before it. They are spooled when the next one is taken.
@@ -34,84 +35,89 @@ class Checkpoint:
 
 
 class Checkpoints:
-    def __init__(self, engine: Engine, history: History) -> None:
-        self._engine, self._history = engine, history
+    def __init__(self, spool: Spool, frames: Frames) -> None:
+        self._spool, self._frames = spool, frames
         self._kept: list[Checkpoint] = []
-        self._worked = self._copy_seconds = 0.0
+        self.worked = 0.0  # seconds of analysis since the last one
+        self._copy_seconds = 0.0
         self._spooled = 0
 
-    def before(self, event: Event, changed: bool) -> None:
-        """The engine is about to handle this. `changed` says that something else has altered it."""
-        spool = self._history.spool
-        due = self._worked >= max(WORK_SECONDS, WORK_PER_COPY * self._copy_seconds)
+    def due(self) -> bool:
+        spool = self._spool
+        if not self._kept or len(self._kept[-1].open_notes) >= MAX_NOTES:
+            return True
         filled = spool.cap is not None and spool.written - self._spooled > spool.cap // SPOOL_SHARE
-        if (
-            not self._kept
-            or changed
-            or due
-            or filled
-            or len(self._kept[-1].open_notes) >= MAX_NOTES
-        ):
-            self._take()
-        if not isinstance(event, Block):
-            self._kept[-1].open_notes.append((self._history.frames.count, event))
+        return filled or self.worked >= max(WORK_SECONDS, WORK_PER_COPY * self._copy_seconds)
 
-    def worked(self, seconds: float) -> None:
-        self._worked += seconds
-
-    def earliest_ns(self) -> int:
-        """The first moment that can still be rebuilt."""
-        self._forget()
-        return max(self._engine.facts.start_ns, self._kept[0].time_ns if self._kept else 0)
-
-    def restore(self, time_ns: int, frames: int | None) -> tuple[Engine, Iterator[Event]] | None:
-        """An engine that has got no further than this, and the events that followed."""
-        self._forget()
-        if frames is None:
-            after = bisect_right(self._kept, time_ns, key=lambda each: each.time_ns)
-        else:
-            after = bisect_right(self._kept, frames - 1, key=lambda each: each.frames)
-        first = max(0, after - 1)
-        data = self._history.spool.read(self._kept[first].engine) if self._kept else None
-        if data is None:
-            return None
-        # The spool is this process's own nameless file, so nobody else can have written it.
-        return pickle.loads(zstandard.decompress(data)), self._events(first)
-
-    def _events(self, first: int) -> Iterator[Event]:
-        frames = self._history.frames
-        read = self._kept[first].frames
-        for index in range(first, len(self._kept)):
-            checkpoint = self._kept[index]
-            spooled = self._history.spool.read(checkpoint.notes)
-            for after, note in pickle.loads(spooled) if spooled else checkpoint.open_notes:
-                yield from frames.blocks(read + 1, after)
-                yield note
-                read = after
-            end = self._kept[index + 1].frames if index + 1 < len(self._kept) else frames.count
-            yield from frames.blocks(read + 1, end)
-            read = end
-
-    def _take(self) -> None:
-        began, spool = time.process_time(), self._history.spool
-        ledger, facts = self._engine.ledger, self._engine.facts
+    def take(self, engine: Engine) -> None:
+        began, spool, ledger, facts = time.thread_time(), self._spool, engine.ledger, engine.facts
         sink, ledger.sink = ledger.sink, Sink()
         try:
-            data = pickle.dumps(self._engine, pickle.HIGHEST_PROTOCOL)
+            data = pickle.dumps(engine, pickle.HIGHEST_PROTOCOL)
         finally:
             ledger.sink = sink
         place = spool.append(zstandard.compress(data, 1))
-        self._forget()
-        if self._kept and (last := self._kept[-1]).open_notes:
-            last.notes, last.open_notes = spool.append(pickle.dumps(last.open_notes)), []
-        latest_ns = max(facts.now_ns(), self._kept[-1].time_ns if self._kept else -1)
-        self._kept.append(Checkpoint(place, facts.packets, latest_ns))
-        self._worked, self._spooled = 0.0, spool.written
-        self._copy_seconds = time.process_time() - began
+        number, time_ns = 0, facts.now_ns()
+        if self._kept:
+            last = self._kept[-1]
+            number, time_ns = last.number + 1, max(time_ns, last.time_ns)
+            if last.open_notes:
+                last.notes, last.open_notes = spool.append(pickle.dumps(last.open_notes)), []
+        self._kept.append(Checkpoint(number, place, facts.packets, facts.calls, time_ns))
+        self.worked, self._spooled = 0.0, spool.written
+        self._copy_seconds = time.thread_time() - began
 
-    def _forget(self) -> None:
-        spool, oldest = self._history.spool, self._history.frames.oldest
+    def note(self, event: Event) -> None:
+        self._kept[-1].open_notes.append((self._frames.count, event))
+
+    def forget(self) -> None:
+        """Those that the spool has dropped, or whose frames it has."""
         while len(self._kept) > 1 and (
-            0 <= self._kept[0].engine.segment < spool.oldest or self._kept[0].frames + 1 < oldest
+            0 <= self._kept[0].engine.segment < self._spool.oldest
+            or self._kept[0].frames + 1 < self._frames.oldest
         ):
             del self._kept[0]
+
+    def earliest_ns(self) -> int:
+        return self._kept[0].time_ns if self._kept else 0
+
+    def oldest_call(self) -> int:
+        return self._kept[0].calls if self._kept else 0
+
+    def before_time(self, time_ns: int) -> int:
+        """The number of the last checkpoint that had got no further."""
+        return self._number(bisect_right(self._kept, time_ns, key=lambda each: each.time_ns))
+
+    def before_frame(self, frame: int) -> int:
+        return self._number(bisect_right(self._kept, frame - 1, key=lambda each: each.frames))
+
+    def before_call(self, serial: int) -> int:
+        return self._number(bisect_right(self._kept, serial, key=lambda each: each.calls))
+
+    def restore(self, number: int, sink: Sink) -> Engine:
+        """Raises FramesGone."""
+        data = self._spool.read(self._kept[number - self._kept[0].number].engine)
+        if data is None:
+            raise FramesGone(self._spool.error or "that moment is no longer kept")
+        # The spool is this process's own nameless file, so nobody else can have written it.
+        engine: Engine = pickle.loads(zstandard.decompress(data))
+        engine.ledger.sink = sink
+        return engine
+
+    def events(self, number: int, last: int | None = None) -> Iterator[Event]:
+        """Those that followed the checkpoints from this one to `last`. Raises FramesGone."""
+        first = self._kept[0].number
+        for index in range(number - first, len(self._kept) if last is None else last - first + 1):
+            checkpoint = self._kept[index]
+            read, spooled = checkpoint.frames, self._spool.read(checkpoint.notes)
+            for after, note in pickle.loads(spooled) if spooled else checkpoint.open_notes:
+                yield from self._frames.blocks(read + 1, after)
+                yield note
+                read = after
+            following = self._kept[index + 1 : index + 2]
+            yield from self._frames.blocks(
+                read + 1, following[0].frames if following else self._frames.count
+            )
+
+    def _number(self, after: int) -> int:
+        return self._kept[max(0, after - 1)].number

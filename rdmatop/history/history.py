@@ -1,27 +1,24 @@
 """Keeps all that the screen can show: frames, calls, and which belongs to which."""
 
-from rdmatop.engine.sink import Sink
+import time
+
+from rdmatop.engine.engine import Engine
 from rdmatop.history.calls import Calls
+from rdmatop.history.checkpoints import Checkpoints
 from rdmatop.history.frames import Frame, Frames
-from rdmatop.history.links import Links
 from rdmatop.history.spool import Spool
+from rdmatop.history.tracer import Tracer
 from rdmatop.model.block import Block
 from rdmatop.model.call import Call
+from rdmatop.model.events import Event
 
 LIVE_SPOOL_BYTES = 1 << 30
 
 
-class Records(Sink):
+class Records:
     """What views read: the history up to now, or as it stood at an earlier moment."""
 
-    def __init__(self, links: Links) -> None:
-        super().__init__(wants_detail=True)
-        self.links = links
-
     def frame_numbers(self) -> range:
-        raise NotImplementedError
-
-    def serials(self) -> range:
         raise NotImplementedError
 
     def frame(self, number: int) -> Frame | None:
@@ -30,7 +27,14 @@ class Records(Sink):
     def frames_until(self, time_ns: int) -> int:
         raise NotImplementedError
 
+    def serials(self) -> range:
+        raise NotImplementedError
+
     def call(self, serial: int) -> Call | None:
+        raise NotImplementedError
+
+    def remember(self, serial: int) -> None:
+        """This call will be wanted again."""
         raise NotImplementedError
 
     def changing(self) -> list[Call]:
@@ -38,7 +42,7 @@ class Records(Sink):
         return []
 
     def linked(self, frame: int) -> tuple[list[int], int]:
-        return self.links.get(frame)
+        raise NotImplementedError
 
     def serials_of(self, frame: int) -> list[int]:
         serials, first_frame = self.linked(frame)
@@ -47,26 +51,41 @@ class Records(Sink):
     def calls_of(self, frame: int) -> list[Call]:
         return [call for call in map(self.call, self.serials_of(frame)) if call is not None]
 
-    def link_frame(self, frame: int, first_frame: int) -> None:
-        self.links.add_frame(frame, first_frame)
-
-    def link_call(self, frame: int, serial: int) -> None:
-        self.links.add_call(frame, serial)
-
 
 class History(Records):
     def __init__(self, live: bool) -> None:
         self.live = live
         self.spool = Spool(LIVE_SPOOL_BYTES if live else None)
-        super().__init__(Links(self.spool))
+        self.sink = Tracer(self.spool)
         self.frames = Frames(self.spool, live)
-        self.calls = Calls(self.spool)
+        self.checkpoints = Checkpoints(self.spool, self.frames)
+        self.calls = Calls(self.spool, self.checkpoints)
+
+    def feed(self, engine: Engine, event: Event, altered: bool) -> None:
+        """`altered` says that something other than an event has changed the engine."""
+        if altered or self.checkpoints.due():
+            self._checkpoint(engine)
+        if isinstance(event, Block):
+            self.frames.add(event)
+        else:
+            self.checkpoints.note(event)
+        began = time.thread_time()
+        engine.handle(event)
+        self.checkpoints.worked += time.thread_time() - began
+        self._take_calls()
+        if self.live:
+            self.checkpoints.forget()
+            self.sink.forget(self.frames.oldest)
+
+    def finish(self, engine: Engine) -> None:
+        """No event makes again what finishing does, so those calls are kept as they are."""
+        self.calls.keep(list(engine.facts.open_calls.values()))
+        engine.finish()
+        self.calls.keep(self.sink.begun)
+        self._take_calls()
 
     def frame_numbers(self) -> range:
         return range(self.frames.oldest, self.frames.count + 1)
-
-    def serials(self) -> range:
-        return range(self.calls.oldest, self.calls.count)
 
     def frame(self, number: int) -> Frame | None:
         return self.frames.get(number)
@@ -74,15 +93,22 @@ class History(Records):
     def frames_until(self, time_ns: int) -> int:
         return self.frames.count_until(time_ns)
 
+    def serials(self) -> range:
+        return range(self.calls.oldest, self.calls.count)
+
     def call(self, serial: int) -> Call | None:
         return self.calls.get(serial)
 
-    def add_block(self, block: Block) -> None:
-        self.frames.add(block)
-        self.links.forget(self.frames.oldest)
+    def remember(self, serial: int) -> None:
+        self.calls.remember(serial)
 
-    def call_begun(self, call: Call) -> None:
-        self.calls.add(call)
+    def linked(self, frame: int) -> tuple[list[int], int]:
+        return self.sink.linked(frame)
 
-    def call_settled(self, call: Call) -> None:
-        self.calls.settle(call)
+    def _checkpoint(self, engine: Engine) -> None:
+        self.checkpoints.take(engine)
+        self.calls.keep(list(engine.facts.open_calls.values()))
+
+    def _take_calls(self) -> None:
+        self.calls.add(self.sink.begun)
+        self.sink.begun = []

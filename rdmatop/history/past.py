@@ -8,37 +8,29 @@ from copy import copy
 
 from rdmatop.collectors.excerpt import cut
 from rdmatop.engine.rpc.names import handle_label
-from rdmatop.history.checkpoints import Checkpoints
-from rdmatop.history.frames import Frame, FramesGone
+from rdmatop.history.frames import Frame
 from rdmatop.history.history import History, Records
-from rdmatop.history.links import Links
+from rdmatop.history.tracer import Tracer
 from rdmatop.model.call import Call, File
 from rdmatop.model.clock import Moment
 
 
 class Past(Records):
-    def __init__(
-        self, history: History, checkpoints: Checkpoints, time_ns: int, frames: int | None
-    ) -> None:
+    def __init__(self, history: History, time_ns: int, frames: int | None = None) -> None:
         """Up to a time, or else to a number of frames. Raises FramesGone."""
-        super().__init__(Links(None))
-        restored = checkpoints.restore(time_ns, frames)
-        if restored is None:
-            raise FramesGone(history.spool.error or "that moment is no longer kept")
-        engine, events = restored
+        checkpoints, self._history, self._tracer = history.checkpoints, history, Tracer(None)
+        number = checkpoints.before_frame(frames) if frames else checkpoints.before_time(time_ns)
+        engine = checkpoints.restore(number, self._tracer)
         self.facts = engine.facts
-        self._history = history
-        self._begun = self.facts.calls
-        self._calls: dict[int, Call] = {}
-        engine.ledger.sink = self
+        self._begun, self._calls = self.facts.calls, dict(self.facts.open_calls)
         count = None if frames is None else frames - self.facts.packets
         if count is None or count > 0:
-            for event in cut(events, [] if count else [Moment(time_ns)], count):
+            for event in cut(checkpoints.events(number), [] if count else [Moment(time_ns)], count):
                 engine.handle(event)
-        self._open_serials = set(self.facts.open_calls)
-        begun = self.facts.calls
+        self._open, begun = list(self.facts.open_calls.values()), len(self._tracer.begun)
         engine.finish()
-        self._open_serials.update(range(begun, self.facts.calls))
+        self._open += self._tracer.begun[begun:]
+        self._calls |= {call.serial: call for call in self._tracer.begun}
 
     def frame_numbers(self) -> range:
         return range(self._history.frames.oldest, self.facts.packets + 1)
@@ -53,7 +45,7 @@ class Past(Records):
         return min(self._history.frames_until(time_ns), self.facts.packets)
 
     def call(self, serial: int) -> Call | None:
-        call = self._calls.get(serial) or self.facts.open_calls.get(serial)
+        call = self._calls.get(serial)
         if call is not None or serial >= self._begun:
             return call
         call = self._history.call(serial)
@@ -63,13 +55,13 @@ class Past(Records):
         return call
 
     def changing(self) -> list[Call]:
-        return [call for call in map(self.call, self._open_serials) if call is not None]
+        return self._open
+
+    def remember(self, serial: int) -> None:
+        self._history.remember(serial)
 
     def linked(self, frame: int) -> tuple[list[int], int]:
-        serials, first_frame = self.links.get(frame)
+        serials, first_frame = self._tracer.linked(frame)
         earlier, earlier_frame = self._history.linked(frame)
         serials = [serial for serial in earlier if serial < self._begun] + serials
         return serials, 0 if serials else first_frame or earlier_frame
-
-    def call_settled(self, call: Call) -> None:
-        self._calls[call.serial] = call

@@ -34,7 +34,7 @@ def run(source: Source, options: Namespace, files: list[str]) -> tuple[list[Find
             stack.enter_context(closing(_create(options.write, files))) if options.excerpt else None
         )
         outputs = Outputs(options, source.live)
-        analysis = Analysis(source, outputs.sink, files, options)
+        analysis = Analysis(source, outputs.sink, files, options, outputs.history)
         scene = outputs.attach(analysis)
         try:
             _read(analysis, scene, options)

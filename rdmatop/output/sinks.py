@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from rdmatop.analysis import Analysis
 from rdmatop.engine.sink import Sink
-from rdmatop.model.block import Block
 from rdmatop.model.call import Call, File
 from rdmatop.model.payload import Payload
 from rdmatop.output import records
@@ -23,12 +22,12 @@ class Outputs(Sink):
         keeps, extracts = bool(options.show or options.excerpt), options.extract is not None
         super().__init__(wants_detail=keeps, wants_data=extracts)
         self._options = options
-        self._history: History | None = None
+        self.history: History | None = None
         self._extractor: Extractor | None = None
         if keeps:
             from rdmatop.history import history
 
-            self._history = history.History(live)
+            self.history = history.History(live)
         if extracts:
             from rdmatop.output import extract
 
@@ -38,7 +37,7 @@ class Outputs(Sink):
 
     def attach(self, analysis: Analysis) -> Scene:
         options, facts = self._options, analysis.facts
-        self._scene = Scene(analysis.source.name, facts, [], self._history, clock=options.time)
+        self._scene = Scene(analysis.source.name, facts, [], self.history, clock=options.time)
         if options.filter:
             from rdmatop.views.selection import Selection
 
@@ -50,8 +49,6 @@ class Outputs(Sink):
         return list(self._extractor.finish()) if self._extractor else []
 
     def call_settled(self, call: Call) -> None:
-        if self._history:
-            self._history.call_settled(call)
         if self._scene.shows(call):
             if self._scene.selection:
                 self._scene.totals.add(call)
@@ -62,18 +59,14 @@ class Outputs(Sink):
         if self._extractor:
             self._extractor.file_data(file, offset, length, data)
 
-    def add_block(self, block: Block) -> None:
-        if self._history:
-            self._history.add_block(block)
-
     def call_begun(self, call: Call) -> None:
-        if self._history:
-            self._history.call_begun(call)
+        if self.history:
+            self.history.sink.call_begun(call)
 
     def link_frame(self, frame: int, first_frame: int) -> None:
-        if self._history:
-            self._history.link_frame(frame, first_frame)
+        if self.history:
+            self.history.sink.link_frame(frame, first_frame)
 
     def link_call(self, frame: int, serial: int) -> None:
-        if self._history:
-            self._history.link_call(frame, serial)
+        if self.history:
+            self.history.sink.link_call(frame, serial)

@@ -84,6 +84,10 @@ class CallsPane(Pane):
     def fields(self) -> Fields[Call]:
         return call_fields(self.scene.facts)
 
+    def remember(self, key: int) -> None:
+        if self.scene.history:
+            self.scene.history.remember(key)
+
     def changing(self) -> Iterable[int]:
         return [call.serial for call in self.scene.changing()]
 

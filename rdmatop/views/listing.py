@@ -13,7 +13,7 @@ from rdmatop.model.units import listed
 from rdmatop.views.pane import Pane, SortValue, cell_value
 
 MAX_MATCHES = 5_000_000
-MAX_SORTED = 50_000
+MAX_SORTED = 10_000
 FEW_ROWS = 1000  # are searched again whenever anything changes
 BATCH = 64
 
@@ -26,9 +26,11 @@ class Matches:
         self._reverse = reverse
         self.full = False
 
-    def add(self, key: int) -> None:
+    def add(self, key: int) -> bool:
+        """Whether it is near enough to the top to be looked at."""
         self._keys.insert(bisect_left(self._keys, key), key)
         self.full = len(self._keys) >= MAX_MATCHES
+        return len(self._keys) <= MAX_SORTED
 
     def remove(self, keys: set[int]) -> None:
         for key in keys:
@@ -55,11 +57,15 @@ class Ranking:
         self._worst: tuple[bool, SortValue] | None = None  # once some had to go
         self.full = False
 
-    def add(self, key: Any, value: SortValue | None, place: int) -> None:
+    def add(self, key: Any, value: SortValue | None, place: int) -> bool:
         rank = ((value is None) != self._reverse, value or (0, ""))
-        if self._worst is None or (rank > self._worst if self._reverse else rank < self._worst):
-            self._entries.append((*rank, -place if self._reverse else place, key))
-            self._keys = None
+        if self._worst and not (rank > self._worst if self._reverse else rank < self._worst):
+            return False
+        self._entries.append((*rank, -place if self._reverse else place, key))
+        self._keys = None
+        if len(self._entries) >= 2 * MAX_SORTED:
+            self.keys()
+        return True
 
     def remove(self, keys: set[int]) -> None:
         self._entries, self._keys = [each for each in self._entries if each[3] not in keys], None
@@ -172,10 +178,12 @@ class Listing:
             if item is None or not self._matches(item):
                 continue
             if isinstance(found, Matches):
-                found.add(key)
+                wanted = found.add(key)
             else:
                 place = key if pane.endless else place
-                found.add(key, self._value(key, item, place), place)
+                wanted = found.add(key, self._value(key, item, place), place)
+            if wanted:
+                pane.remember(key)
 
     def _value(self, key: Any, item: Any, place: int) -> SortValue | None:
         if self.order.column is None:

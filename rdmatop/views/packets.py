@@ -51,6 +51,11 @@ class PacketsPane(Pane):
     def fields(self) -> Fields[Sighting]:
         return packet_fields(self.scene)
 
+    def remember(self, key: int) -> None:
+        if history := self.scene.history:
+            for serial in history.serials_of(key):
+                history.remember(serial)
+
     def changing(self) -> Iterable[int]:
         scene = self.scene
         of_calls = islice(chain.from_iterable(map(call_span, scene.changing())), MAX_CHANGING)

@@ -53,6 +53,9 @@ class Pane:
     def fields(self) -> Mapping[str, Getter[Any]]:
         return {"word": lambda row: row.cells, "failed": lambda row: [row.role in FAILING]}
 
+    def remember(self, key: int) -> None:
+        """A search has picked this row, far from the next perhaps."""
+
     def changing(self) -> Iterable[int]:
         """The rows of an endless pane that may read differently at a later moment."""
         return ()

@@ -152,7 +152,7 @@ def test_calls_that_share_one_key_are_told_apart_by_address(link, tmp_path):
 def test_each_transfer_leads_to_its_call_and_back(link, play, tmp_path):
     first = len(link.frames) + 1
     play(link)
-    history = run_analysis([save(tmp_path / "capture", link.frames)], History(live=False)).sink
+    history = run_analysis([save(tmp_path / "capture", link.frames)], History(live=False)).history
     owners = [[call.id for call in history.calls_of(n)] for n in range(first, len(link.frames) + 1)]
     assert owners == [[XID]] * len(owners)
     steps = history.calls_of(first)[0].steps
@@ -202,7 +202,8 @@ def test_nfs_and_rpc_are_roots_above_the_transport(link, tmp_path):
     chunked_write(link)
     analysis = run_analysis([save(tmp_path / "capture", link.frames)], History(live=False))
     roots = [
-        node.text.split("  ")[0] for node in call_tree(analysis.sink.calls.get(1), analysis.facts)
+        node.text.split("  ")[0]
+        for node in call_tree(analysis.history.calls.get(1), analysis.facts)
     ]
     assert roots[:3] == ["NFSv4.2 WRITE", "RPC", "RPC-over-RDMA"]
     assert roots[3:] in (["RoCEv2"], ["InfiniBand"], ["iWARP"])

@@ -71,7 +71,7 @@ def test_numbers_and_units(console):
         ("src 192.0.2.1", "ip.src == 192.0.2.1"),
         ("host 192.0.2.0/24 and length > 1000", "ip && frame.len > 1000"),
         ("port 111", "tcp.port == 111 || udp.port == 111"),
-        ("time >= 1s and time < 1.2 s", "frame.time_relative >= 1 && frame.time_relative < 1.2"),
+        ("time >= 1s and time < 1.5 s", "frame.time_relative >= 1 && frame.time_relative < 1.5"),
         ('packet ~ "read request"', "infiniband.bth.opcode == 12"),
         ("fabric roce", "infiniband"),
         ("frame in (3 5, 7)", "frame.number in {3, 5, 7}"),

@@ -1,33 +1,48 @@
 """Old history goes to disk and comes back the same."""
 
 from fixtures.capture import lab, lab_path
-from rdmatop.history import calls
+from rdmatop.history import calls, checkpoints
 from rdmatop.history.frames import Frames
 from rdmatop.history.history import History
 from rdmatop.history.spool import Spool
+from rdmatop.history.tracer import Tracer
 from rdmatop.model.block import BlockBuilder
 from rdmatop.output.records import call_record
 from rdmatop.views.detail.call import call_tree
 from tests.support import analyse, run_analysis, save
 
 
-def test_spilled_calls_read_back_the_same(monkeypatch):
+def test_old_calls_are_made_again_the_same(monkeypatch):
     kept = run_analysis([lab_path("load-small-io")], History(live=False))
-    monkeypatch.setattr(calls, "PAGES_IN_MEMORY", 1)
+    monkeypatch.setattr(calls, "RECENT_CALLS", 10)
+    monkeypatch.setattr(checkpoints, "WORK_SECONDS", 0)
+    monkeypatch.setattr(checkpoints, "WORK_PER_COPY", 0)
     spilled = run_analysis([lab_path("load-small-io")], History(live=False))
     count = spilled.facts.calls
-    assert [call_record(spilled.sink.calls.get(n)) for n in range(count)] == analyse(
+    assert [call_record(spilled.history.calls.get(n)) for n in range(count)] == analyse(
         lab_path("load-small-io")
     ).calls
     for serial in range(0, count, 97):
-        trees = [call_tree(each.sink.calls.get(serial), each.facts) for each in (kept, spilled)]
+        trees = [call_tree(each.history.calls.get(serial), each.facts) for each in (kept, spilled)]
         assert trees[0] == trees[1]
+
+
+def test_old_links_come_back_from_the_spool():
+    tracer, frames = Tracer(Spool(None), pages=1), range(1, 100_000, 997)
+    for frame in frames:
+        tracer.link_call(frame, frame * 2)
+    for frame in frames:
+        tracer.link_call(frame, 7)
+        tracer.link_frame(frame + 1, frame)
+    assert [(tracer.linked(n), tracer.linked(n + 1)) for n in frames] == [
+        (([n * 2, 7], 0), ([], n)) for n in frames
+    ]
 
 
 def test_frames_come_from_the_file_until_it_changes(tmp_path):
     frames = lab("load-small-io")
     path = save(tmp_path / "capture", frames)
-    stored = run_analysis([path], History(live=False)).sink.frames
+    stored = run_analysis([path], History(live=False)).history.frames
     assert [stored.get(n + 1).data for n in range(0, 5000, 7)] == [f.data for f in frames[:5000:7]]
     path.write_bytes(bytes(path.stat().st_size))
     assert stored.get(len(frames)) is None

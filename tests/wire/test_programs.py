@@ -157,7 +157,7 @@ def test_both_readers_get_past_every_operation(request, which, marker, tmp_path)
     assert not [call for call in calls if call["problems"] or call["cut"] or not call["status"]]
     analysis = run_analysis([save(tmp_path / "capture", frames)], History(live=False))
     for serial in range(analysis.facts.calls - len(names), analysis.facts.calls):
-        top = call_tree(analysis.sink.calls.get(serial), analysis.facts)[0]
+        top = call_tree(analysis.history.calls.get(serial), analysis.facts)[0]
         assert [half.children[-1].text.split()[0] for half in top.children] == [marker] * 2
 
 
