@@ -230,3 +230,14 @@ def test_counters_are_not_taken_for_completions():
     for number in range(1, 40):
         link.send(CLIENT, struct.pack("<8xII", number, number))
     assert pick(analyse(link.frames).connections, "protocol", "calls") == [("unknown", 0)]
+
+
+def test_bare_keep_alives_convince_once_they_are_answered():
+    each = Nvme(Roce())
+    for cid in (4, 5):
+        each.command(0x18, cid, sgl=bytes(16), flags=0)
+        each.complete(cid)
+    assert analyse(each.link.frames[:-2]).calls == []
+    assert pick(analyse(each.link.frames).calls, "operation", "status") == [
+        ("KEEP_ALIVE", "SUCCESS")
+    ] * 2

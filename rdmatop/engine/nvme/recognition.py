@@ -79,7 +79,9 @@ def _fit_command(head: bytes, length: int) -> int:
     opcode, flags = head[0], head[nvme.FLAGS]
     # The first version of the specification reserved the flags of a fabrics command.
     if flags & ~FUSED != USES_SGL and (opcode != nvme.FABRICS or flags):
-        return NO
+        # An idle admin queue has only these, and with no data a host may leave the flags out.
+        bare = opcode == nvme.KEEP_ALIVE and not flags and not any(head[nvme.NSID :])
+        return MAYBE if bare and length == nvme.COMMAND_BYTES else NO
     if any(head[nvme.METADATA : nvme.SGL]):
         return NO
     named = opcode == nvme.FABRICS or opcode in nvme.IO_NAMES or opcode in nvme.ADMIN_NAMES
