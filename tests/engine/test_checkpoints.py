@@ -5,13 +5,16 @@ from contextlib import closing
 
 import pytest
 
+from fixtures import damage, storage
 from fixtures.capture import LAB
+from fixtures.dialogue import Iwarp, Roce
 from rdmatop.collectors.file import FileSource
 from rdmatop.engine.engine import Engine
 from rdmatop.engine.sink import Sink
 from rdmatop.findings import judge
 from rdmatop.model.block import Block, BlockBuilder
 from rdmatop.output import records
+from tests.support import save
 
 CAPTURES = sorted(path for path in LAB.parent.glob("*/*") if ".pcap" in path.name)
 CUTS = 7
@@ -47,6 +50,16 @@ def document(engine):
 
 @pytest.mark.parametrize("path", CAPTURES, ids=lambda path: path.name)
 def test_an_unpickled_engine_gives_the_same_results(path):
+    check_resuming(path)
+
+
+@pytest.mark.parametrize("tour", [storage.nvme_tour, storage.iser_tour, storage.smb_tour])
+@pytest.mark.parametrize("fabric", [Roce, Iwarp])
+def test_also_between_fragments_and_behind_holes(tour, fabric, tmp_path):
+    check_resuming(save(tmp_path / "capture", damage.thinned(tour(fabric()), 0.03)))
+
+
+def check_resuming(path):
     events = events_of(path)
     straight, resumed = Engine(Sink()), Engine(Sink(wants_detail=True))
     for event in events:

@@ -238,6 +238,13 @@ def test_bare_keep_alives_convince_once_they_are_answered():
         each.command(0x18, cid, sgl=bytes(16), flags=0)
         each.complete(cid)
     assert analyse(each.link.frames[:-2]).calls == []
-    assert pick(analyse(each.link.frames).calls, "operation", "status") == [
-        ("KEEP_ALIVE", "SUCCESS")
-    ] * 2
+    assert (
+        pick(analyse(each.link.frames).calls, "operation", "status")
+        == [("KEEP_ALIVE", "SUCCESS")] * 2
+    )
+
+
+def test_an_offset_of_64_bits_fits_no_capsule():
+    each = Nvme(Roce())
+    each.submit(0x01, 1, 0, 512, sgl=b"\xff" * 8 + capsule_sgl(512)[8:], data=bytes(512))
+    assert pick(analyse(each.link.frames).connections, "protocol") == [("unknown",)]

@@ -3,7 +3,6 @@
 Their IDs repeat, so calls are compared by the times of their frames.
 """
 
-import pickle
 from functools import cache
 
 import pytest
@@ -12,10 +11,7 @@ from fixtures import damage, storage
 from fixtures.capture import lab
 from fixtures.dialogue import FABRICS, Roce, Wire
 from fixtures.forms import infiniband
-from rdmatop.engine.engine import Engine
-from rdmatop.engine.sink import Sink
-from tests.engine.test_checkpoints import document, events_of, recut
-from tests.support import analyse, save
+from tests.support import analyse
 
 TOURS = {"nvme": storage.nvme_tour, "iser": storage.iser_tour, "smb": storage.smb_tour}
 BUILT = [f"{name}/{fabric}" for name in TOURS for fabric in ("roce", "iwarp")]
@@ -207,16 +203,3 @@ def test_queues_with_equal_command_ids_are_told_apart_from_any_start(acknowledge
             assert call["data_bytes"] == call["chunks"][0]["moved"] == call["lba"] // 1000 * 512
             assert call["call_frame"] < call["chunks"][0]["first_frame"] < call["reply_frame"]
         assert result.alarms == []
-
-
-@pytest.mark.parametrize("subject", BUILT)
-def test_the_engine_may_be_pickled_anywhere(subject, tmp_path):
-    frames = damage.thinned(frames_of(subject), 0.03)
-    events = events_of(save(tmp_path / "capture", frames))
-    straight, resumed = Engine(Sink()), Engine(Sink(wants_detail=True))
-    for event in events:
-        straight.handle(event)
-    for event in recut(events):
-        resumed.handle(event)
-        resumed = pickle.loads(pickle.dumps(resumed))
-    assert document(resumed) == document(straight)

@@ -85,7 +85,8 @@ def _fit_command(head: bytes, length: int) -> int:
     if any(head[nvme.METADATA : nvme.SGL]):
         return NO
     named = opcode == nvme.FABRICS or opcode in nvme.IO_NAMES or opcode in nvme.ADMIN_NAMES
-    kind, size = u8(head, nvme.SGL + nvme.SGL_TYPE), nvme.sgl_length(head, nvme.SGL)
+    kind = u8(head, nvme.SGL + nvme.SGL_TYPE)
+    size: int = nvme.sgl_length(head, nvme.SGL)  # not i64, since a 64-bit offset is added to it
     if kind < 0:
         return MAYBE if named else NO
     if nvme.is_keyed(kind):

@@ -149,11 +149,14 @@ def position(chunk: Chunk, transfer: Message) -> int:
 
 
 def _repeats(chunk: Chunk, transfer: Message) -> bool:
-    """Whether the chunk's data is being moved from the start again."""
+    """Whether it starts inside data that has been moved already."""
     if not chunk.transfers:
         return False
-    first = chunk.transfers[0]
-    return first.address == transfer.address and first.key == transfer.key
+    return _inside(transfer, chunk.transfers[0]) or _inside(transfer, chunk.transfers[-1])
+
+
+def _inside(transfer: Message, other: Message) -> bool:
+    return other.key == transfer.key and 0 <= transfer.address - other.address < other.length
 
 
 def _room(chunk: Chunk, transfer: Message) -> int:
