@@ -1,5 +1,6 @@
 """Runs the analysis in its own process, so that it and the screen never wait for each other."""
 
+import gc
 import multiprocessing
 import os
 import queue
@@ -68,6 +69,7 @@ def _serve(start: "Callable[[], Server]", pipe: Connection, screen_end: Connecti
     quiet = os.open(os.devnull, os.O_WRONLY)
     for descriptor in (1, 2):  # the screen is drawn there
         os.dup2(quiet, descriptor)
+    gc.freeze()  # so that collections pass over the interpreter's own objects
     server = start()
     with suppress(EOFError, OSError):
         try:

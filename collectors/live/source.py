@@ -14,7 +14,7 @@ from rdmatop.collectors.source import Source, SourceError
 from rdmatop.model.block import Block
 from rdmatop.model.events import Drops, Event, Notice, Tick
 
-TICK_SECONDS = 0.09  # just under a round, so that every idle round ticks
+TICK_SECONDS = 0.09  # just under a round, so that any idle round may tick
 
 F = TypeVar("F", bound=Feed)
 
@@ -98,8 +98,8 @@ class LiveSource(Source):
                 if horizon_ns is None:
                     horizon_ns = max((f.horizon_ns for f in sniffers), default=self.clock_ns())
                 # Once the count is reached, time must not pass over the packets left out.
-                tick_ns = tick_ns if self._room() == 0 else max(tick_ns, horizon_ns)
-                if tick_ns:
+                if horizon_ns > tick_ns and self._room() != 0:
+                    tick_ns = horizon_ns
                     yield Tick(tick_ns)
             if finished:
                 break

@@ -20,6 +20,7 @@ BATCH = 512
 HOLD_MS = 10  # how long the kernel may keep a packet to gather others
 LATE_NS = 250_000_000  # how long it might really take on a busy machine
 REPORT_NS = 50_000_000
+IDLE_REPORT_NS = 500_000_000  # while no packet comes
 LAST_PACKETS_NS = 100_000_000
 
 
@@ -49,7 +50,9 @@ class Sniffer:
         watched = [handle.getfd(), sys.stdin.fileno()]
         report_ns, stop_ns, more = 0, 0, False
         while True:
-            ready = select.select(watched, [], [], 0 if more else REPORT_NS / 1e9)[0]
+            idle = not stop_ns and report_ns - self._last_ns > IDLE_REPORT_NS
+            wait_ns = 0 if more else IDLE_REPORT_NS if idle else REPORT_NS
+            ready = select.select(watched, [], [], wait_ns / 1e9)[0]
             now_ns = time.time_ns()
             if sys.stdin.fileno() in ready:
                 watched.pop()

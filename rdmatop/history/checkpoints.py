@@ -39,6 +39,7 @@ class Checkpoints:
         self._spool, self._frames = spool, frames
         self._kept: list[Checkpoint] = []
         self.worked = 0.0  # seconds of analysis since the last one
+        self.restored = 0  # each leaves cycles that only the garbage collector frees
         self._copy_seconds = 0.0
         self._spooled = 0
 
@@ -102,6 +103,7 @@ class Checkpoints:
         # The spool is this process's own nameless file, so nobody else can have written it.
         engine: Engine = pickle.loads(zstandard.decompress(data))
         engine.ledger.sink = sink
+        self.restored += 1
         return engine
 
     def events(self, number: int, last: int | None = None) -> Iterator[Event]:

@@ -1,21 +1,43 @@
 """The bytes of a call's messages that are known not to be file data."""
 
-from collections.abc import Iterator
 from contextlib import suppress
 
 from rdmatop.engine.rpc.call import Half, RpcCall
 from rdmatop.engine.rpc.decoding import open_stream
+from rdmatop.engine.storage.command import Command
 from rdmatop.model.call import Call
 from rdmatop.model.payload import Payload
-from rdmatop.wire import rpc
+from rdmatop.wire import iser, nvme, rpc, smbdirect
 from rdmatop.wire.skim import skim_body
 from rdmatop.wire.xdr import Cut, Malformed
 
+# What every Send of these protocols starts with.
+SEND_HEADERS = {"nvme": nvme.COMMAND_BYTES, "iscsi": iser.PDU_BYTES, "smb2": smbdirect.PADDED_BYTES}
+# Their RDMA transfers describe the device, and hold none of its blocks.
+DESCRIBING = ("CONNECT", "IDENTIFY", "GET_LOG_PAGE", "INQUIRY", "REPORT_LUNS", "READ_CAPACITY_10",
+              "SERVICE_ACTION_IN_16", "MODE_SENSE_6", "MODE_SENSE_10")  # fmt: skip
 
-def plain_payloads(call: Call) -> Iterator[Payload]:
+
+def plain_pieces(call: Call) -> list[bytes]:
+    """Each came from one packet, or begins a message."""
+    pieces: list[bytes] = []
     if isinstance(call, RpcCall):
-        for half in filter(None, (call.request, call.response)):
-            yield _understood(call, half)
+        halves = filter(None, (call.request, call.response))
+        pieces = [part for half in halves for part in _understood(call, half).parts]
+    elif isinstance(call, Command):
+        pieces = [pdu.head for pdu in (call.request, call.response) if pdu is not None]
+    return [piece for piece in pieces if any(piece)]
+
+
+def sends_are_plain(call: Call) -> bool:
+    """Whether it is a storage command that is known to have no data in its Sends."""
+    known = isinstance(call, Command) and call.request is not None and bool(call.operation)
+    return known and not call.cut and not call.missing_bytes and not call.inline_data()
+
+
+def send_header_bytes(protocol: str, send: bytes) -> int:
+    negotiates = protocol == "smb2" and smbdirect.is_response(send, len(send))
+    return len(send) if negotiates else SEND_HEADERS.get(protocol, 0)
 
 
 def _understood(call: RpcCall, half: Half) -> Payload:

@@ -11,11 +11,12 @@ from rdmatop.engine.rpc.call import RpcCall
 from rdmatop.model.call import Call
 from rdmatop.model.connection import IWARP, TCP, UDP
 from rdmatop.model.payload import Payload
-from rdmatop.output.plain import plain_payloads
+from rdmatop.output.plain import DESCRIBING, plain_pieces, send_header_bytes, sends_are_plain
 from rdmatop.views.detail.fabric import inside_ipoib, sdp_header
 from rdmatop.views.fields import Sighting
 from rdmatop.wire import fpdu, ib, iwarp, rpcrdma, sdp
 from rdmatop.wire import packet as kinds
+from rdmatop.wire.octets import be16
 from rdmatop.wire.packet import Packet
 
 Span = tuple[int, int]
@@ -32,7 +33,7 @@ class Stripper:
 
     def __init__(self) -> None:
         self._boundaries: dict[tuple[int, ...], int] = {}  # by TCP direction: its next FPDU
-        self._pieces = lru_cache(1024)(_pieces)
+        self._pieces = lru_cache(1024)(plain_pieces)
 
     def strip(self, sighting: Sighting) -> bytes:
         packet, data = inside_ipoib(sighting.packet) or sighting.packet, sighting.frame.data
@@ -41,8 +42,11 @@ class Stripper:
         for call in sighting.calls:
             spans += _found(call, self._pieces(call), packet)
         fpdus: list[Span] = []
+        sends: list[Span] = []
         if packet.kind == kinds.TCP and any(each.fabric == IWARP for each in sighting.connections):
-            spans += self._framing(packet, fpdus)
+            spans += self._framing(packet, fpdus, sends)
+        if sighting.connections and packet is sighting.packet:
+            spans += self._storage(sighting, sends)
         stripped = bytearray(len(data))
         for at, end in spans:
             stripped[at:end] = data[at:end]
@@ -52,11 +56,35 @@ class Stripper:
                 stripped[end - CRC_BYTES : end] = crc.to_bytes(CRC_BYTES, "little")
         return bytes(stripped)
 
-    def _framing(self, packet: Packet, whole: list[Span]) -> Iterator[Span]:
-        """MPA's and DDP's own bytes. FPDUs that lie in this segment are added to `whole`."""
+    def _storage(self, sighting: Sighting, sends: list[Span]) -> Iterator[Span]:
+        """What NVMe, iSER and SMB Direct have besides their commands' fixed parts."""
+        packet, calls = sighting.packet, sighting.calls
+        plain = bool(calls) and all(map(sends_are_plain, calls))
+        describing = plain and all(call.operation in DESCRIBING for call in calls)
+        connection = sighting.connections[0]
+        if packet.kind == kinds.BTH:
+            sent = ib.ACTIONS[packet.opcode] == ib.SEND
+            if describing or (plain and sent):
+                yield packet.at, packet.end
+            sends = (
+                [(packet.at, packet.end)] if sent and ib.PLACES[packet.opcode] & ib.FIRST else []
+            )
+        elif describing and connection.flawless() and not connection.inferred:
+            yield packet.at, packet.end  # otherwise the segment might hold an unknown call's data
+        for at, end in sends:
+            send = packet.data[at:end]
+            # A segment may also hold Sends that belong to no call.
+            own = plain and any(piece in send for call in calls for piece in self._pieces(call))
+            header = send_header_bytes(connection.protocol, send)
+            yield at, end if own else min(end, at + header)
+
+    def _framing(self, packet: Packet, whole: list[Span], sends: list[Span]) -> Iterator[Span]:
+        """MPA's and DDP's own bytes. It adds the FPDUs that lie in this segment to `whole`, and
+        the payloads that start a Send to `sends`.
+        """
         data, at, end = packet.data, packet.at, packet.end
         if data.startswith((iwarp.MPA_REQUEST, iwarp.MPA_REPLY), at):
-            yield at, at + iwarp.MPA_FRAME_BYTES + int.from_bytes(data[at + 18 : at + 20], "big")
+            yield at, at + iwarp.MPA_FRAME_BYTES + int.from_bytes(data[at + 18 : at + 20])
             return
         phase = fpdu.marker_phase(data, at, end, packet.wire_end)
         if phase >= 0:  # a sender of markers starts an FPDU with every segment
@@ -71,9 +99,14 @@ class Stripper:
             at = _first_fpdu(packet)
         else:
             at += ahead
-        while at < end and iwarp.plausible(data, at, end):
+        while at + iwarp.TAGGED_HEADER <= end and iwarp.plausible(data, at, end):
             following = at + iwarp.fpdu_bytes(data, at)
             yield at, min(end, at + iwarp.header_bytes(data, at))
+            if (
+                fpdu.starts_message(data, at, end)
+                and not iwarp.QUEUES[data[at + iwarp.RDMAP_CONTROL] & 0x0F]
+            ):
+                sends.append((at + iwarp.UNTAGGED_HEADER, min(end, at + 2 + be16(data, at))))
             whole += [(at, following)] if following <= end else []
             at = following
             self._boundaries[direction] = (packet.sequence + at - packet.at) % SEQUENCES
@@ -103,10 +136,6 @@ def _headers_end(packet: Packet) -> int:
     if kind == kinds.OTHER:
         return packet.layers[-1][1] + OTHER_HEADER if packet.layers else 0
     return packet.at + (8 if kind == kinds.FRAGMENT and not packet.sequence else 0)
-
-
-def _pieces(call: Call) -> list[bytes]:
-    return [part for payload in plain_payloads(call) for part in payload.parts if any(part)]
 
 
 def _found(call: Call, pieces: list[bytes], packet: Packet) -> Iterator[Span]:

@@ -90,9 +90,9 @@ def test_a_stop_right_at_the_start_is_not_lost(esx, monkeypatch):
     esx.assert_clean()
 
 
-def test_reports_the_port_before_any_packet_and_ticks_while_idle(esx):
+def test_reports_the_port_before_any_packet_and_again_while_idle(esx):
     with watching(source(esx)) as seen:
-        seen.until(lambda: len(seen.of(HostState)) >= 2 and len(seen.of(Tick)) >= 4)
+        seen.until(lambda: len(seen.of(HostState)) >= 2 and seen.of(Tick) and seen.of(Block))
     first, second = seen.of(HostState)[:2]
     assert seen.events.index(first) < seen.events.index(seen.of(Block)[0])
     (port,) = first.ports

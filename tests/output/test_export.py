@@ -5,9 +5,9 @@ import stat
 
 import pytest
 
-from fixtures import damage, rpc
+from fixtures import damage, rpc, storage
 from fixtures.capture import lab, lab_path, pcap
-from fixtures.dialogue import CLIENT, Iwarp, Roce, Tcp
+from fixtures.dialogue import CLIENT, FABRICS, Iwarp, Roce, Tcp
 from fixtures.forms import FORMS
 from rdmatop.model.screen import Move, Save, Subject
 from rdmatop.output.extract import Extractor
@@ -125,7 +125,9 @@ def leaks(frames, runs):
     return [run for data in frames for at in range(len(data)) if (run := data[at : at + 8]) in runs]
 
 
-@pytest.mark.parametrize("name", [*WITH_FILES, "fault-loss", "fault-mtu"])
+@pytest.mark.parametrize(
+    "name", [*WITH_FILES, "fault-loss", "fault-mtu", "nvme-roce", "nvme-iwarp", "iser-roce"]
+)
 def test_stripping_leaves_the_protocol_and_no_file_data(name, tmp_path):
     path, out = lab_path(name), tmp_path / "out"
     assert rdmatop(path, "--strip-data", "--write", out).returncode == 0
@@ -147,7 +149,7 @@ DAMAGE = {
 
 
 @pytest.mark.parametrize("harm", DAMAGE)
-@pytest.mark.parametrize("name", ["nfs3-roce", "nfs4.2-iwarp", "nfs3-tcp"])
+@pytest.mark.parametrize("name", ["nfs3-roce", "nfs4.2-iwarp", "nfs3-tcp", "iser-roce"])
 def test_data_that_is_not_understood_is_blanked_too(name, harm, tmp_path):
     frames, runs = DAMAGE[harm](lab(name)), file_data(lab_path(name), tmp_path)
     assert leaks([frame.data for frame in frames], runs)
@@ -172,3 +174,19 @@ def test_data_inside_a_send_is_blanked(link, tmp_path):
     assert leaks(payloads(path), runs) and leaks(payloads(out), runs) == []
     assert analyse(out).calls == analyse(path).calls
     assert tshark.column(out, "nfs.count3") == tshark.column(path, "nfs.count3")
+
+
+@pytest.mark.parametrize("harm", [None, *list(DAMAGE)[:4]])
+@pytest.mark.parametrize("fabric", FABRICS)
+@pytest.mark.parametrize("tour", [storage.nvme_tour, storage.iser_tour, storage.smb_tour])
+def test_blocks_and_smb_data_are_blanked(tour, fabric, harm, tmp_path):
+    frames, data = DAMAGE.get(harm, list)(tour(FABRICS[fabric]())), storage.content(40 * 1024)
+    runs = {data[at : at + 8] for at in range(len(data) - 8)}
+    out = saved(opened(frames), tmp_path / "out", strip=True)
+    assert leaks([frame.data for frame in frames], runs) and leaks(payloads(out), runs) == []
+    if harm is None and fabric in ("roce", "iwarp"):
+        outcomes = [
+            [(c["operation"], c["status"], c["data_bytes"]) for c in analyse(each).calls]
+            for each in (frames, out)
+        ]
+        assert outcomes[0] == outcomes[1]
