@@ -1,9 +1,9 @@
 PYTHON ?= python3
 # `make test VENV=.venv-compiled` runs the tests against the compiled build.
 VENV ?= .venv
-SOURCES := $(shell find rdmatop collectors widgets -name '*.py' -o -name '*.sh')
+SOURCES := $(shell find rdmatop collectors widgets -name '*.py' -o -name '*.sh' -o -name '*.css')
 
-.PHONY: demo test lint benchmark clean
+.PHONY: demo test lint benchmark screenshot clean
 
 demo: .venv/installed
 	.venv/bin/rdmatop --demo
@@ -15,11 +15,14 @@ lint: .venv/installed
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy -p rdmatop
-	.venv/bin/mypy setup.py benchmarks
+	.venv/bin/mypy setup.py benchmarks docs/screenshot.py
 	.venv/bin/lint-imports
 
 benchmark: .venv-compiled/installed
 	.venv-compiled/bin/python benchmarks/speed.py
+
+screenshot: .venv/installed
+	.venv/bin/python docs/screenshot.py
 
 clean:
 	rm -rf .venv .venv-compiled build dist *.egg-info

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from heapq import nlargest
 
-from rdmatop.findings.unanswered import unanswered
+from rdmatop.findings.unanswered import Waiting, unanswered
 from rdmatop.model.latency import Timings
 from rdmatop.model.screen import Column, Row, for_clock
 from rdmatop.model.totals import OperationTotals
@@ -119,17 +119,22 @@ def slowest_calls(scene: Scene) -> Table:
     return Table(for_clock(CallsPane.columns, scene.clock), rows, CallsPane.name)
 
 
+def _waited_ns(waiting: Waiting) -> int:
+    """Since it was first sent."""
+    return waiting.waited_ns + max(0, waiting.call.sent_ns - waiting.call.start_ns)
+
+
 def unanswered_calls(scene: Scene) -> Table:
     """While packets still come, a call that was only just sent is not worth listing."""
     stuck = [
         each
         for each in unanswered(scene.facts)
-        if (each.waited_ns >= STUCK_NS or not scene.running) and scene.shows(each.call)
+        if (_waited_ns(each) >= STUCK_NS or not scene.running) and scene.shows(each.call)
     ]
     rows = [
         Row(
             str(each.call.serial),
-            (str(each.call.call_frame), title(each.call), each.stage, duration(each.waited_ns)),
+            (str(each.call.call_frame), title(each.call), each.stage, duration(_waited_ns(each))),
         )
         for each in stuck[:SHOWN_ROWS]
     ]

@@ -230,3 +230,10 @@ def test_sorting_goes_by_value_with_the_unknown_last(console, monkeypatch):
     monkeypatch.setattr(listing, "FEW_ROWS", 4)
     assert [int(row["Bytes"]) for row in column("Packets", "Bytes", True)] == lengths[::-1][:10]
     assert len(lengths) == truth(NAME)["frames"]
+
+
+def test_the_manual_has_every_field_and_only_valid_examples():
+    manual = (FIXTURES.parent / "docs/filter.md").read_text()
+    names = [name for field in FIELDS for name in (field.name, *field.aliases)]
+    assert [name for name in names if f"`{name}`" not in manual] == []
+    assert all(map(parse, manual.split("```")[1].strip().splitlines()))
