@@ -11,7 +11,6 @@ HARDWARE_TYPE: Final = 32
 ADDRESS_BYTES: Final = 20  # flags, QPN and GID
 CONNECTED_FLAG: Final = 0x80
 DEFAULT_QKEY: Final = 0x0B1B
-MULTICAST_QPN: Final = 0xFFFFFF
 LARGEST_DATAGRAM: Final = 4092
 # A service ID is one of these and then the UD QPN. Linux's differs from the RFC's.
 SERVICE_PREFIXES: Final = (0x10_0000_0000, 0x01_0000_0000)

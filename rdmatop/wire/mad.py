@@ -165,6 +165,4 @@ class PortInfo(State):
         self.port = number(record, 28, 1)
         self.state = bits(record, 32, 1, 0, 4)
         self.lmc = bits(record, 34, 1, 0, 3)
-        self.pkey_violations = number(record, 46, 2)
-        self.qkey_violations = number(record, 48, 2)
         self.reregister = bits(record, 51, 1, 7, 1) == 1
