@@ -10,6 +10,7 @@ from rdmatop.wire.link import decode
 from rdmatop.wire.packet import OTHER, Packet
 
 MAX_WAITING: Final = 100_000
+MAX_WAITING_BYTES: Final = 128 * 1024 * 1024
 MAX_DIRECTIONS: Final = 100_000
 
 
@@ -49,9 +50,11 @@ class Sightings:
 
     def __init__(self, coverage: list[Coverage]) -> None:
         self.builder = BlockBuilder()
+        self.crowded = False  # some frames could not wait as long as that
         self._coverage = coverage
         self._packet = Packet()
         self._waiting: deque[Frame] = deque()
+        self._waiting_bytes = 0
         self._firsts: dict[int, list[Frame]] = {}
 
     def add(self, frame: Frame) -> None:
@@ -60,7 +63,11 @@ class Sightings:
             self._match(frame, coverage)
         waiting = self._waiting
         waiting.append(frame)
-        while len(waiting) > MAX_WAITING or frame.time_ns - waiting[0].time_ns > WINDOW_NS:
+        self._waiting_bytes += len(frame.data)
+        while frame.time_ns - waiting[0].time_ns > WINDOW_NS:
+            self._release(waiting.popleft())
+        while len(waiting) > MAX_WAITING or self._waiting_bytes > MAX_WAITING_BYTES:
+            self.crowded = self.crowded or bool(coverage.partners)
             self._release(waiting.popleft())
 
     def flush(self) -> None:
@@ -89,6 +96,7 @@ class Sightings:
         firsts.append(frame)
 
     def _release(self, frame: Frame) -> None:
+        self._waiting_bytes -= len(frame.data)
         if frame.fingerprint >= 0 and frame.mark == PLAIN:
             firsts = self._firsts[frame.fingerprint]
             del firsts[0]

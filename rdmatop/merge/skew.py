@@ -10,7 +10,10 @@ from rdmatop.wire.fingerprint import fingerprint
 from rdmatop.wire.link import decode
 from rdmatop.wire.packet import BTH, TCP, Packet
 
-HEAD_PACKETS: Final = 2000
+HEAD_PACKETS: Final = 2000  # of one file
+ALL_HEAD_PACKETS: Final = 200_000  # a ring's thousands of files share these
+FEWEST_HEAD_PACKETS: Final = 20
+MAX_SIGHTINGS: Final = 16  # of one packet
 MIN_SAMPLES: Final = 3
 # The most by which two sightings of a packet may differ, once the clocks are matched.
 WINDOW_NS: Final = 250_000_000
@@ -26,6 +29,11 @@ class Sighting:
         acknowledges = packet.kind == BTH and packet.action == ib.ACKNOWLEDGE
         self.distinctive = packet.ident != 0 or packet.kind == TCP or acknowledges
         self.elsewhere: dict[int, int] = {}  # file: its time there
+
+
+def head_packets(files: int) -> int:
+    """How many to remember from the start of each file."""
+    return max(FEWEST_HEAD_PACKETS, min(HEAD_PACKETS, ALL_HEAD_PACKETS // files))
 
 
 def _packets(blocks: Iterator[Block], limit: int) -> Iterator[Packet]:
@@ -49,9 +57,11 @@ class SkewFinder:
     def __init__(self) -> None:
         self._heads: dict[int, list[Sighting]] = {}
 
-    def read_head(self, file: int, blocks: Iterator[Block]) -> None:
-        for packet in _packets(blocks, HEAD_PACKETS):
-            self._heads.setdefault(fingerprint(packet), []).append(Sighting(file, packet))
+    def read_head(self, file: int, blocks: Iterator[Block], limit: int) -> None:
+        for packet in _packets(blocks, limit):
+            sightings = self._heads.setdefault(fingerprint(packet), [])
+            if len(sightings) < MAX_SIGHTINGS:
+                sightings.append(Sighting(file, packet))
 
     def search(self, file: int, blocks: Iterator[Block], limit: int) -> None:
         for packet in _packets(blocks, limit):
@@ -85,8 +95,8 @@ class EchoFinder:
         self._heads: dict[tuple[int, int, int, bool], Sighting] = {}
         self._directions: dict[int, set[tuple[int, int]]] = {}
 
-    def read_head(self, file: int, blocks: Iterator[Block]) -> None:
-        for packet in _packets(blocks, HEAD_PACKETS):
+    def read_head(self, file: int, blocks: Iterator[Block], limit: int) -> None:
+        for packet in _packets(blocks, limit):
             self._directions.setdefault(file, set()).add((packet.source, packet.destination))
             if packet.kind == BTH and packet.action != ib.READ_RESPONSE:
                 self._heads.setdefault(_echo(packet, False), Sighting(file, packet))

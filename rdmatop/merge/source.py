@@ -6,14 +6,16 @@ from contextlib import closing, suppress
 from dataclasses import replace
 
 from rdmatop.collectors.file import FileSource
+from rdmatop.collectors.pcapng import MAX_TIME_NS
 from rdmatop.collectors.source import Source, SourceError
 from rdmatop.merge.sightings import Coverage, Frame, Sightings
-from rdmatop.merge.skew import EchoFinder, SkewFinder
+from rdmatop.merge.skew import EchoFinder, SkewFinder, head_packets
 from rdmatop.model.block import BLOCK_BYTES, PLAIN, Block
-from rdmatop.model.events import CutShort, Drops, Event, Gap, Skew, Tick
+from rdmatop.model.events import CutShort, Drops, Event, Gap, Notice, Skew, Tick
 from rdmatop.model.host import HostState
 
 SEARCHED_PACKETS = 2_000_000  # over all files, when looking for shared packets
+CROWDED = "the files are too dense to compare in full, so a late second sighting may count twice"
 
 
 class Cursor:
@@ -109,6 +111,8 @@ class MergedSource(Source):
         sightings.flush()
         if sightings.builder.block.starts:
             yield sightings.builder.take()
+        if sightings.crowded:
+            yield Notice("merge-limit", CROWDED)
 
     def _alone(self, cursor: Cursor, active: list[Cursor], waiting: list[Cursor]) -> bool:
         if cursor.index or len(active) > 1 or self._coverage[cursor.number].partners:
@@ -126,7 +130,9 @@ class MergedSource(Source):
             for event in cursor.events:
                 if isinstance(event, Block):
                     if shift:
-                        event.times = [max(0, time_ns + shift) for time_ns in event.times]
+                        event.times = [
+                            max(0, min(time_ns + shift, MAX_TIME_NS)) for time_ns in event.times
+                        ]
                     cursor.block, cursor.index = event, 0
                     return
                 if isinstance(event, Drops):
@@ -148,8 +154,8 @@ class MergedSource(Source):
         cursors = {each.number: each for each in self._cursors if each.source.regular}
         finder, echoes = SkewFinder(), EchoFinder()
         for number, cursor in cursors.items():
-            finder.read_head(number, _blocks(cursor.source))
-            echoes.read_head(number, _blocks(cursor.source))
+            finder.read_head(number, _blocks(cursor.source), head_packets(len(cursors)))
+            echoes.read_head(number, _blocks(cursor.source), head_packets(len(cursors)))
         for number, cursor in cursors.items():
             limit = SEARCHED_PACKETS // len(cursors)
             finder.search(number, _blocks(cursor.source), limit)
