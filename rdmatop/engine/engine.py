@@ -5,10 +5,12 @@ from typing import Final
 from mypy_extensions import i64
 
 from rdmatop.engine.copies import Copies
+from rdmatop.engine.ethernet import MAX_SENDERS
 from rdmatop.engine.fabric.sockets import IpoibTcp
 from rdmatop.engine.fabric.tracker import Tracker
 from rdmatop.engine.facts import MAX_KINDS, Probes
 from rdmatop.engine.fragments import Datagram, Fragments
+from rdmatop.engine.host import MAX_HOSTS
 from rdmatop.engine.ib.transport import IbTransport
 from rdmatop.engine.ledger import Ledger
 from rdmatop.engine.sink import Sink
@@ -26,6 +28,7 @@ from rdmatop.wire.probe import decode_probe
 
 MAX_ORIGINS: Final = 100_000
 MAX_NOTICES: Final = 64
+WAKES: Final = 16  # for each packet, while the clock runs backwards
 
 
 class Engine(State):
@@ -40,8 +43,9 @@ class Engine(State):
         self._ipoib_tcp = IpoibTcp(self.ledger)
         self._tcp = TcpTransport(self.ledger)
         self._udp = UdpTransport(self.ledger)
-        self._fragments = Fragments(self.ledger.timers, self._reassembled)
+        self._fragments = Fragments(self.ledger, self._reassembled)
         self._ticked_ns: i64 = 0
+        self._ticked_frame = 0
 
     def handle(self, event: Event) -> None:
         if isinstance(event, Block):
@@ -58,7 +62,9 @@ class Engine(State):
         elif isinstance(event, Skew):
             self.facts.skews.append(event)
         elif isinstance(event, HostState):
-            self.facts.host.update(event, self.facts.rdma_packets)
+            if not self.facts.host.update(event, self.facts.rdma_packets):
+                what = f"{MAX_HOSTS} capturing hosts"
+                self.facts.reach_limit(what, self.facts.packets, event.time_ns)
             self.facts.host.name_owners(self.facts.connections)
             self.facts.ethernet.gbps = self.facts.host.ethernet_gbps()
         elif isinstance(event, Gap):
@@ -118,7 +124,8 @@ class Engine(State):
         facts.packets += 1
         packet.frame, packet.time_ns = facts.packets, now
         try:
-            if not -TICK_NS < now - self._ticked_ns < TICK_NS:
+            ahead_ns = now - self._ticked_ns
+            if ahead_ns >= TICK_NS or (ahead_ns <= -TICK_NS and self._may_go_back()):
                 self._tick(now)
             decode(packet, link_type, at, end, wire_length)
             facts.bytes += packet.size
@@ -144,6 +151,9 @@ class Engine(State):
             facts.unmatched.add(packet.frame, packet.time_ns)
             if len(facts.origins) < MAX_ORIGINS:
                 facts.origins[packet.frame] = (block.files[index], block.numbers[index])
+            else:
+                what = f"{MAX_ORIGINS:,} packets that only one of the files holds"
+                facts.reach_limit(what, packet.frame, packet.time_ns)
         return mark != SECOND_SIGHTING
 
     def _dispatch(self, packet: Packet) -> None:
@@ -151,7 +161,7 @@ class Engine(State):
         if kind == OTHER or kind == CONTROL:  # pause frames repeat by nature, so none is a copy
             self.facts.count_other(packet.label)
             if kind == CONTROL:
-                self.facts.ethernet.receive(packet)
+                self._control(packet)
             return
         packet.repeat = self._copies.repeats(packet)
         if kind == BTH:
@@ -162,6 +172,11 @@ class Engine(State):
             if kind == ARP or kind == ICMP or packet.on_ipoib():
                 self._fabric.interface(packet)
             self._deliver(packet)
+
+    def _control(self, packet: Packet) -> None:
+        if not self.facts.ethernet.receive(packet):
+            what = f"{MAX_SENDERS:,} paused ports and priorities"
+            self.facts.reach_limit(what, packet.frame, packet.time_ns)
 
     def _deliver(self, packet: Packet) -> None:
         """An IP or ARP packet that is no copy, from a netdev or from inside IPoIB."""
@@ -198,7 +213,15 @@ class Engine(State):
         if key in facts.probes or len(facts.probes) < MAX_KINDS:
             probes = facts.probes.setdefault(key, Probes())
             (probes.replies if probe.reply else probes.requests).add(packet.frame, packet.time_ns)
+        else:
+            what = f"{MAX_KINDS:,} pairs of hosts that ping or look for each other"
+            facts.reach_limit(what, packet.frame, packet.time_ns)
+
+    def _may_go_back(self) -> bool:
+        """A clock that jumps to and fro must not wake every connection for every packet."""
+        return self.ledger.timers.waiting() <= WAKES * (self.facts.packets - self._ticked_frame)
 
     def _tick(self, now_ns: int) -> None:
+        self._ticked_frame = self.facts.packets
         self._ticked_ns = self.ledger.now_ns = now_ns
         self.ledger.timers.tick(now_ns)

@@ -64,16 +64,19 @@ class EthernetFacts(State):
         self.lossless: list[int] | None = None  # every priority that any LLDP frame named
         self.lossless_frame = 0
 
-    def receive(self, packet: Packet) -> None:
+    def receive(self, packet: Packet) -> bool:
+        """Returns False if there is no room for another sender."""
         data, at, end = packet.data, packet.header, packet.end
         if packet.protocol == dcb.ETHERTYPE_LLDP:
             priorities = dcb.lossless_priorities(data, at, end)
             if priorities is not None:
                 self.lossless = sorted({*(self.lossless or []), *priorities})
                 self.lossless_frame = self.lossless_frame or packet.frame
-            return
+            return True
         sender = packet.source.to_bytes(6, "big")
         for priority, quanta in dcb.pauses(data, at, end):
-            if (sender, priority) in self.pausers or len(self.pausers) < MAX_SENDERS:
-                pauser = self.pausers.setdefault((sender, priority), Pauser())
-                pauser.add(quanta, self.gbps or SLOWEST_GBPS, packet.frame, packet.time_ns)
+            if (sender, priority) not in self.pausers and len(self.pausers) >= MAX_SENDERS:
+                return False
+            pauser = self.pausers.setdefault((sender, priority), Pauser())
+            pauser.add(quanta, self.gbps or SLOWEST_GBPS, packet.frame, packet.time_ns)
+        return True

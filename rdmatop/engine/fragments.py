@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from typing import Final
 
-from rdmatop.engine.timers import Timed, Timers, elapsed
+from rdmatop.engine.ledger import Ledger
+from rdmatop.engine.timers import Timed, elapsed
 from rdmatop.model.payload import Payload
 from rdmatop.model.state import State
 from rdmatop.wire.ip import decode_payload
@@ -12,6 +13,7 @@ from rdmatop.wire.packet import OTHER, Packet
 
 MAX_DATAGRAMS: Final = 1024
 MAX_FRAGMENTS: Final = 1024  # of one datagram
+MAX_DATAGRAM_BYTES: Final = 128 * 1024  # twice what IP allows, since fragments may overlap
 WAIT_NS: Final = 100_000_000
 MAX_NESTING: Final = 2  # a fragmented tunnel may carry fragments
 
@@ -27,9 +29,9 @@ class Datagram(State):
 
 
 class Fragments(Timed):
-    def __init__(self, timers: Timers, deliver: Callable[[Packet, Datagram], None]) -> None:
+    def __init__(self, ledger: Ledger, deliver: Callable[[Packet, Datagram], None]) -> None:
         super().__init__()
-        self._timers = timers
+        self._ledger = ledger
         self._deliver = deliver
         self._datagrams: dict[tuple[int, int, int, int], Datagram] = {}
         self._depth = 0
@@ -41,7 +43,7 @@ class Fragments(Timed):
         datagram = self._datagrams.get(key)
         if datagram is None:
             datagram = self._datagrams[key] = Datagram(packet.copy())
-            self._timers.watch(self)
+            self._ledger.timers.watch(self)
         size = packet.wire_end - packet.at
         payload = datagram.payload
         payload.add(packet.sequence, packet.data[packet.at : packet.end])
@@ -52,9 +54,11 @@ class Fragments(Timed):
         if not packet.flags:
             payload.length = packet.sequence + size
         whole = 0 <= payload.length <= sum(datagram.sizes.values())
-        if whole or len(datagram.frames) >= MAX_FRAGMENTS:
+        if whole or len(datagram.frames) >= MAX_FRAGMENTS or payload.held > MAX_DATAGRAM_BYTES:
             self._release(key)
         elif len(self._datagrams) > MAX_DATAGRAMS:
+            what = f"{MAX_DATAGRAMS:,} incomplete IP datagrams"
+            self._ledger.facts.reach_limit(what, packet.frame, packet.time_ns)
             self._release(next(iter(self._datagrams)))
 
     def tick(self, now_ns: int) -> bool:

@@ -13,6 +13,10 @@ from rdmatop.model.connection import Connection
 from rdmatop.wire.packet import Packet
 
 REORDER_PACKETS: Final = 32
+# After a real loss a TCP receiver keeps what follows, and only the lost segment is sent again.
+MAX_HELD_PACKETS: Final = 4096
+MAX_HELD_BYTES: Final = 128 * 1024 * 1024  # by all connections
+PACKET_BYTES: Final = 320  # what a held packet takes besides its data
 
 
 class Holdback(Timed):
@@ -47,8 +51,7 @@ class Holdback(Timed):
         if not self.held and not self.blocked(packet):
             self.process(packet)
         else:
-            self.held.append(packet.copy())
-            self.drain(packet.time_ns, False)
+            self._queue(packet.copy())
 
     def hold(self, packets: list[Packet]) -> None:
         """Take over packets that were waiting elsewhere."""
@@ -57,10 +60,12 @@ class Holdback(Timed):
 
     def drain(self, now_ns: int, force: bool) -> None:
         held = self.held
+        # Searching all of an overflowing queue for each of its packets would take too long.
+        reach = REORDER_PACKETS if len(held) > MAX_HELD_PACKETS else len(held)
         while held:
             first = held[0]
             if self.blocked(first):
-                index = self._search(first)
+                index = self._search(first, reach)
                 if index > 0:
                     self._promote(index)
                     continue
@@ -68,15 +73,29 @@ class Holdback(Timed):
                     self.ledger.timers.watch(self)
                     return
             self._searched = 1
+            self.ledger.held_bytes -= PACKET_BYTES + len(first.data)
             self.process(held.pop(0))
 
     def tick(self, now_ns: int) -> bool:
         self.drain(now_ns, False)
         return bool(self.held)
 
-    def _search(self, first: Packet) -> int:
+    def _queue(self, packet: Packet) -> None:
+        ledger = self.ledger
+        self.held.append(packet)
+        ledger.held_bytes += PACKET_BYTES + len(packet.data)
+        what = ""
+        if len(self.held) > MAX_HELD_PACKETS:
+            what = f"{MAX_HELD_PACKETS:,} packets of a connection that wait for a missing one"
+        elif ledger.held_bytes > MAX_HELD_BYTES:
+            what = f"{MAX_HELD_BYTES >> 20} MiB of packets that wait for missing ones"
+        if what:
+            ledger.facts.reach_limit(what, packet.frame, packet.time_ns)
+        self.drain(packet.time_ns, bool(what))
+
+    def _search(self, first: Packet, reach: int) -> int:
         """The index of a packet that `first` waits for; 0 if none yet; -1 if none will come."""
-        while self._searched < len(self.held):
+        while self._searched < min(reach, len(self.held)):
             packet = self.held[self._searched]
             if self.ends_wait(packet):
                 return -1

@@ -13,6 +13,7 @@ SOFTWARE_DRIVERS: Final = ("rxe", "siw")  # their rates are made up
 # Longer than any collector holds packets back.
 BYPASS_NS: Final = 5_000_000_000
 BYPASS_PACKETS: Final = 20
+MAX_HOSTS: Final = 64
 
 
 class HostFacts(State):
@@ -30,8 +31,11 @@ class HostFacts(State):
         self._owners: dict[tuple[int, int], str] = {}  # by address and QP
         self._socket_owners: dict[tuple[int, int, int, int], str] = {}
 
-    def update(self, state: HostState, captured: int) -> None:
+    def update(self, state: HostState, captured: int) -> bool:
+        """Returns False if there is no room for another host."""
         before = self.latest.get(state.host)
+        if before is None and len(self.latest) >= MAX_HOSTS:
+            return False
         self.first.setdefault(state.host, state)
         self.latest[state.host] = state
         if before is not None:
@@ -41,6 +45,7 @@ class HostFacts(State):
         self._source_qpns, self._owners, self._socket_owners = {}, {}, {}
         for each in self.latest.values():
             self._index(each)
+        return True
 
     def source_qpn(self, source: int, destination: int, qpn: int) -> int:
         """Negative unless a kernel has said."""

@@ -5,8 +5,10 @@ from typing import Final
 from mypy_extensions import i64
 
 from rdmatop.engine import phases
+from rdmatop.engine.backlog import ITEM_BYTES, Backlog
 from rdmatop.engine.facts import MAX_FRAMES, MAX_KINDS, Facts, ProblemTotals, Refusals
 from rdmatop.engine.sink import Sink
+from rdmatop.engine.table import idlest
 from rdmatop.engine.timers import Timed, Timers, elapsed
 from rdmatop.engine.trail import Trail
 from rdmatop.model.call import ANSWERED, REPLY_ONLY, Call, Problem
@@ -15,7 +17,7 @@ from rdmatop.model.message import READ, Message
 from rdmatop.model.payload import MAX_KEPT_BYTES, MAX_PARTS
 from rdmatop.wire.packet import Packet
 
-MAX_CONNECTIONS: Final = 100_000
+MAX_CONNECTIONS: Final = 65536
 MAX_PROBLEMS: Final = 16  # on one call
 MAX_STEPS: Final = 8192  # of one call
 # A finished call waits a little, since a late access to its memory is its problem too.
@@ -38,12 +40,14 @@ class Ledger(Timed):
     def __init__(self, sink: Sink) -> None:
         super().__init__()
         self.facts = Facts()
+        self.backlog = Backlog(self.facts)
         self.sink = sink
         self.timers = Timers()
         self.trail = Trail()
         self.wants_detail = sink.wants_detail
         self.wants_data = sink.wants_data
         self.now_ns = 0
+        self.held_bytes = 0  # by all connections, while they wait for a missing packet
         self.shared: dict[str, Shared] = {}  # by protocol
         self._connections = 0
         self._lingering: list[Call] = []
@@ -57,7 +61,8 @@ class Ledger(Timed):
         listed = self.facts.connections
         listed[connection.id] = connection
         if len(listed) > MAX_CONNECTIONS:
-            listed.pop(connection.id - MAX_CONNECTIONS, None)
+            for number in idlest(listed, time_ns):
+                del listed[number]
             self.facts.reach_limit(f"{MAX_CONNECTIONS:,} listed connections", frame, time_ns)
 
     def share_roles(self, known: Connection) -> None:
@@ -75,15 +80,21 @@ class Ledger(Timed):
         call.serial = self.facts.calls
         call.connection, call.fabric = connection.id, connection.fabric
         self.facts.calls += 1
-        self.facts.open_calls[call.serial] = call
+        self.backlog.add(call)
         connection.calls += 1
         if self.wants_detail:
             self.sink.call_begun(call)
 
     def attach(self, message: Message, call: Call) -> None:
         message.call, message.serial = call, call.serial
-        if len(call.steps) < MAX_STEPS:
-            call.steps.append(message)
+        call.steps.append(message)
+        if len(call.steps) <= MAX_STEPS:
+            payload = message.payload
+            self.backlog.weigh(call, ITEM_BYTES + (payload.held if payload is not None else 0))
+        else:
+            call.steps.pop(MAX_STEPS // 2).call = None  # the first and the last tell the story
+            what = f"{MAX_STEPS:,} messages of one call"
+            self.facts.reach_limit(what, message.first_frame, message.start_ns)
         if self.wants_detail:
             self.sink.link_call(message.first_frame, call.serial)
 
@@ -104,6 +115,8 @@ class Ledger(Timed):
         if not message.keep(offset, packet.data, at, end):
             what = f"{MAX_KEPT_BYTES >> 20} MiB or {MAX_PARTS:,} pieces kept of one message"
             self.facts.reach_limit(what, packet.frame, packet.time_ns)
+        elif message.call is not None and message.payload is not None:
+            self.backlog.weigh(message.call, end - at)
 
     def report(self, problem: Problem, connection: Connection, call: Call | None) -> None:
         if call is not None:
@@ -150,7 +163,7 @@ class Ledger(Timed):
                 self._troubled(call)
         elif call.state != REPLY_ONLY and connection.ends[1 - call.side].packets:
             self._troubled(call)
-        del facts.open_calls[call.serial]
+        self.backlog.remove(call)
         if call.reaches(facts.since_ns):
             facts.totals.add(call)
         for step in call.steps:
@@ -195,6 +208,8 @@ class Ledger(Timed):
         refusals = table.get(key)
         if refusals is None:
             if len(table) >= MAX_KINDS:
+                what = f"{MAX_KINDS:,} kinds of failed call"
+                self.facts.reach_limit(what, call.reply_frame, call.end_ns)
                 return
             refusals = table[key] = Refusals(call, connection)
         elif call.start_ns - refusals.last_ns > REFUSAL_PAUSE_NS:

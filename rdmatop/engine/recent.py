@@ -24,10 +24,14 @@ class Recent(State, Generic[K, V]):
                 self.put(key, value)
         return value
 
-    def put(self, key: K, value: V) -> None:
+    def put(self, key: K, value: V) -> bool:
+        """Returns whether any were forgotten."""
+        forgot = False
         if len(self._young) >= self._size:
+            forgot = bool(self._old)
             self._old, self._young = self._young, {}
         self._young[key] = value
+        return forgot
 
     def pop(self, key: K) -> V | None:
         old = self._old.pop(key, None)

@@ -2,8 +2,8 @@
 
 from typing import Final
 
+from rdmatop.engine.backlog import Holder
 from rdmatop.engine.ledger import Ledger
-from rdmatop.engine.timers import Timed
 from rdmatop.model.connection import Connection
 from rdmatop.model.message import Message
 from rdmatop.model.payload import Payload
@@ -13,8 +13,10 @@ NO: Final = 0
 MAYBE: Final = 1  # too little of it was captured, or it is too plain to tell
 YES: Final = 2
 
+MAX_EARLY: Final = 256  # messages that wait for their call, which a mirror port may have delayed
 
-class Session(Timed):
+
+class Session(Holder):
     """Follows one connection. Each message is begun, then ended, then delivered if a Send."""
 
     def __init__(self, ledger: Ledger, connection: Connection) -> None:

@@ -1,9 +1,9 @@
 """A transport's table of live conversations."""
 
-from itertools import islice
 from typing import Final, Generic, TypeVar
 
-from rdmatop.engine.ledger import Ledger
+from rdmatop.engine.facts import Facts
+from rdmatop.model.connection import Connection
 from rdmatop.model.state import State
 from rdmatop.wire.packet import Packet
 
@@ -11,33 +11,49 @@ K = TypeVar("K")
 V = TypeVar("V")
 
 MAX_ENTRIES: Final = 65536
-EVICTED_AT_ONCE: Final = 1024
+
+
+def idlest(connections: dict[K, Connection], now_ns: int) -> list[K]:
+    """The eighth to forget. A mount whose calls are answered must outlive a flood of others."""
+    keys = list(connections)
+    ranks = [
+        (each.timings.latency.count > 0 and not each.over(), each.last_ns or now_ns, index)
+        for index, each in enumerate(connections.values())
+    ]
+    ranks.pop()  # the newest is about to be used
+    return [keys[rank[2]] for rank in sorted(ranks)[: len(keys) // 8]]
 
 
 class Table(State, Generic[K, V]):
-    def __init__(self, ledger: Ledger, what: str) -> None:
-        self._ledger = ledger
+    def __init__(self, facts: Facts, what: str) -> None:
+        self._facts = facts
         self._what = what
         self._entries: dict[K, V] = {}
+        self._connections: dict[K, Connection] = {}
 
     def get(self, key: K) -> V | None:
         return self._entries.get(key)
 
-    def put(self, key: K, value: V, packet: Packet) -> list[V]:
-        """Returns the oldest entries, for the caller to close, if they had to make room."""
-        entries = self._entries
-        entries.pop(key, None)
-        entries[key] = value
-        if len(entries) <= MAX_ENTRIES:
+    def put(self, key: K, value: V, connection: Connection, packet: Packet) -> list[V]:
+        """Returns the entries that had to make room, for the caller to close."""
+        self._remove(key)
+        self._entries[key], self._connections[key] = value, connection
+        if len(self._entries) <= MAX_ENTRIES:
             return []
-        self._ledger.facts.reach_limit(
-            f"{MAX_ENTRIES:,} {self._what}", packet.frame, packet.time_ns
-        )
-        return [entries.pop(old) for old in list(islice(entries, EVICTED_AT_ONCE))]
+        self._facts.reach_limit(f"{MAX_ENTRIES:,} {self._what}", packet.frame, packet.time_ns)
+        keys = idlest(self._connections, packet.time_ns)
+        evicted = [self._entries[each] for each in keys]
+        for each in keys:
+            self._remove(each)
+        return evicted
 
     def discard(self, key: K, value: V) -> None:
         if self._entries.get(key) is value:
-            del self._entries[key]
+            self._remove(key)
 
     def values(self) -> list[V]:
         return list(self._entries.values())
+
+    def _remove(self, key: K) -> None:
+        if key in self._entries:
+            del self._entries[key], self._connections[key]

@@ -27,6 +27,9 @@ class Timers(State):
             timed.watched = True
             self._watched.append(timed)
 
+    def waiting(self) -> int:
+        return len(self._watched)
+
     def tick(self, now_ns: int) -> None:
         due, self._watched = self._watched, []
         for timed in due:

@@ -19,7 +19,9 @@ UDP_HEADER: Final = 8
 class UdpTransport(State):
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._sessions: Table[tuple[int, int, int, int], InlineSession] = Table(ledger, "UDP flows")
+        self._sessions: Table[tuple[int, int, int, int], InlineSession] = Table(
+            ledger.facts, "UDP flows"
+        )
 
     def receive(self, packet: Packet, datagram: Datagram | None = None) -> None:
         source_port: int = packet.source_port
@@ -61,6 +63,6 @@ class UdpTransport(State):
         self._ledger.list_connection(connection, packet.frame, packet.time_ns)
         session = InlineSession(self._ledger, connection)
         key = (client.address, client.port, server.address, server.port)
-        for evicted in self._sessions.put(key, session, packet):
+        for evicted in self._sessions.put(key, session, connection, packet):
             evicted.close()
         return session

@@ -115,6 +115,7 @@ class Call:
         self.spans: list[tuple[int, int]] | None = None  # of messages that took several Sends
         self.transfer_ns = 0
         self.recovery_ns = 0
+        self.weight: i64 = 0  # about how many bytes it keeps, while it is open
         self.settled = False  # nothing more will change
 
     def __getnewargs__(self) -> tuple[int, Message]:

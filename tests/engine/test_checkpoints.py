@@ -1,14 +1,18 @@
 """Replay seeks by unpickling an engine, so one must go on exactly as if it had never stopped."""
 
+import gc
 import pickle
+import sys
 from contextlib import closing
 
 import pytest
 
-from fixtures import damage, storage
+from fixtures import damage, floods, storage
 from fixtures.capture import LAB
 from fixtures.dialogue import Iwarp, Roce
 from rdmatop.collectors.file import FileSource
+from rdmatop.collectors.pcap import Pcap
+from rdmatop.collectors.stream import CaptureStream
 from rdmatop.engine.engine import Engine
 from rdmatop.engine.sink import Sink
 from rdmatop.findings import judge
@@ -68,3 +72,17 @@ def check_resuming(path):
         resumed.handle(event)
         resumed = pickle.loads(pickle.dumps(resumed))
     assert document(resumed) == document(straight)
+
+
+def test_a_dropped_engine_leaves_no_calls_behind():
+    """They share one key, as when a client registers all of its memory at once."""
+    engine = Engine(Sink())
+    for event in CaptureStream("", Pcap()).feed(floods.xids(1000, key=7)):
+        engine.handle(event)
+    assert len(engine.facts.open_calls) == 1000
+    saved, left = pickle.dumps(engine), []
+    for _ in range(3):
+        pickle.loads(saved)
+        gc.collect()
+        left.append(sys.getallocatedblocks())
+    assert left[2] - left[1] < 1000

@@ -37,7 +37,7 @@ class ConnectionManager(State):
         self._pairing = pairing
         # By a host, its peer, and the communication ID that the host chose.
         self._dialogues: Table[tuple[int, int, int], tuple[Link, int]] = Table(
-            ledger, "CM dialogues"
+            ledger.facts, "CM dialogues"
         )
 
     def receive(self, message: CmMessage, packet: Packet) -> None:
@@ -107,7 +107,7 @@ class ConnectionManager(State):
         self, host: int, peer: int, identifier: int, link: Link, side: int, packet: Packet
     ) -> None:
         if identifier > 0:
-            self._dialogues.put((host, peer, identifier), (link, side), packet)
+            self._dialogues.put((host, peer, identifier), (link, side), link.connection, packet)
 
     def _introduce(self, link: Link, side: int, message: CmMessage, packet: Packet) -> None:
         """A REQ or REP names its sender's QP, and the PSN that the other side starts from."""

@@ -30,27 +30,36 @@ ANNOUNCED_PSNS: Final = 64
 LOW_PSN: Final = 256
 REPEATED_ID_ECHOES: Final = 4
 MAX_COUPLES: Final = 1024
+MAX_RIVALS: Final = 16  # links that have sent the same token
 
 
 class Pairing(State):
     def __init__(self) -> None:
         # By kind, value, whether it is an echo, and the hosts that it went from and to.
         self._seen: Recent[tuple[int, int, bool, int, int], list[Link]] = Recent(MAX_TOKENS)
+        # By a run of PSNs, and the hosts. Each link with its first PSN.
+        self._announced: Recent[tuple[int, int, int], list[tuple[Link, int]]] = Recent(MAX_TOKENS)
         self._echoes: Recent[tuple[Link, Link], int] = Recent(MAX_COUPLES)
 
     def announce(self, link: Link, psn: int, source: int, destination: int) -> None:
         """Half a handshake gave the PSN at which one side starts."""
-        for step in range(ANNOUNCED_PSNS):
-            self._add((PSN, psn + step & ib.PSN_MASK, False, source, destination), link)
+        for near in (psn, psn + ANNOUNCED_PSNS - 1 & ib.PSN_MASK):
+            key = (near // ANNOUNCED_PSNS, source, destination)
+            others = [each for each in self._announced.get(key) or [] if _single(each[0])]
+            self._announced.put(key, [*others[-MAX_RIVALS:], (link, psn)])
 
     def find_mate(self, link: Link, packet: Packet) -> Link | None:
-        action = ib.ACTIONS[packet.opcode]
+        action = packet.action
         if action == ib.INVALID or packet.opcode & 0xE0 == ib.UC:
             return None
+        if action >= ib.READ_RESPONSE:
+            self._recall(packet.psn, packet.destination, packet.source)
+        else:
+            self._recall(packet.psn, packet.source, packet.destination)
         mate = self._match(link, packet, PSN, packet.psn, action >= ib.READ_RESPONSE)
         if mate is not None and packet.psn < LOW_PSN and (link.identified or mate.identified):
             mate = None
-        if mate is not None or not ib.PLACES[packet.opcode] & ib.FIRST or packet.at > packet.end:
+        if mate is not None or not packet.place & ib.FIRST or packet.at > packet.end:
             return mate
         if action == ib.WRITE or action == ib.READ_REQUEST:
             key = be32(packet.data, packet.header + 20)
@@ -59,10 +68,16 @@ class Pairing(State):
             return mate or self._match(link, packet, KEY, place, True)
         return self._match_send(link, packet) if action == ib.SEND else None
 
+    def _recall(self, psn: int, source: int, destination: int) -> None:
+        """A link that announced a PSN just below this one counts as having sent it."""
+        for link, first in self._announced.get((psn // ANNOUNCED_PSNS, source, destination)) or []:
+            if psn - first & ib.PSN_MASK < ANNOUNCED_PSNS and _single(link):
+                self._add((PSN, psn, False, source, destination), link)
+
     def _match_send(self, link: Link, packet: Packet) -> Link | None:
         payload = Payload()
         payload.add(0, packet.data[packet.at : packet.end])
-        if ib.PLACES[packet.opcode] & ib.LAST:
+        if packet.place & ib.LAST:
             payload.length = packet.wire_end - packet.at
         for protocol in PROTOCOLS:
             if protocol.fit(payload) != NO:
@@ -100,7 +115,7 @@ class Pairing(State):
             links = []
             self._seen.put(token, links)
         if link not in links:
-            links[:] = [other for other in links if _single(other)][-16:]
+            links[:] = [other for other in links if _single(other)][-MAX_RIVALS:]
             links.append(link)
         return links
 

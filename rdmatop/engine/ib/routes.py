@@ -26,7 +26,7 @@ class Route(State):
 class Routes(State):
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._routes: Table[tuple[int, int, int], Route] = Table(ledger, "QPs")
+        self._routes: Table[tuple[int, int, int], Route] = Table(ledger.facts, "QPs")
         # A tuple costs more than the rest of a packet's work, so cheaper keys are tried first.
         self._quick: dict[int, Route] = {}
         self._last: Route | None = None
@@ -56,9 +56,8 @@ class Routes(State):
         if old is not None and old.link is not link:
             self.retire(old.link)
         self._uncache(route)
-        for evicted in self._routes.put(
-            (route.source, route.destination, route.qpn), route, packet
-        ):
+        key = (route.source, route.destination, route.qpn)
+        for evicted in self._routes.put(key, route, link.connection, packet):
             self._uncache(evicted)
             self.remove(evicted.link)
             evicted.link.close()
@@ -103,7 +102,7 @@ class Routes(State):
         return keep
 
     def links(self) -> list[Link]:
-        return list({id(route.link): route.link for route in self._routes.values()}.values())
+        return list(dict.fromkeys([route.link for route in self._routes.values()]))
 
     def _uncache(self, route: Route) -> None:
         self._quick.pop(_quick_key(route.destination, route.qpn), None)

@@ -27,7 +27,9 @@ class IbTransport(State):
         self._routes = Routes(ledger)
         self._pairing = Pairing()
         self._manager = ConnectionManager(ledger, self._routes, self._pairing, fabric)
-        self._datagrams: Table[tuple[int, int, int, int], Connection] = Table(ledger, "UD flows")
+        self._datagrams: Table[tuple[int, int, int, int], Connection] = Table(
+            ledger.facts, "UD flows"
+        )
 
     def receive(self, packet: Packet) -> None:
         self._ledger.facts.rdma_packets += 1
@@ -120,7 +122,7 @@ class IbTransport(State):
             if packet.fabric == INFINIBAND:
                 self._fabric.name(connection)
             self._ledger.list_connection(connection, packet.frame, packet.time_ns)
-            self._datagrams.put(key, connection, packet)
+            self._datagrams.put(key, connection, connection, packet)
         connection.count(side, packet.size, packet.time_ns)
         connection.ends[side].messages[SEND] += 1
         connection.ends[side].measured().sizes[SEND].add(packet.wire_end - packet.at)

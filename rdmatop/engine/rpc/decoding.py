@@ -1,5 +1,6 @@
 """Reads the two halves of a call. Either may be read again once more of it has arrived."""
 
+from rdmatop.engine.backlog import ITEM_BYTES
 from rdmatop.engine.ledger import Ledger
 from rdmatop.engine.rpc import nfs
 from rdmatop.engine.rpc.call import Half, RpcCall
@@ -11,7 +12,7 @@ from rdmatop.wire import rpc
 from rdmatop.wire.programs.catalogue import NFS, PROTOCOLS, find_program
 from rdmatop.wire.programs.nfs4 import NFS4
 from rdmatop.wire.schema import Program
-from rdmatop.wire.skim import COMPOUND, Body, skim_body
+from rdmatop.wire.skim import COMPOUND, MAX_OPERATIONS, Body, skim_body
 from rdmatop.wire.xdr import Cut, Malformed, Xdr
 
 
@@ -84,6 +85,7 @@ class Decoder(State):
             return
         body = self._body(call, half, xdr, known, False)
         if body is not None:
+            self._ledger.backlog.weigh(call, ITEM_BYTES * len(body.operations))
             call.minor_version = body.minor_version
             if compound:
                 nfs.name_compound(call, body)
@@ -141,6 +143,9 @@ class Decoder(State):
             return None
         body = half.body = skim_body(xdr, program, call.procedure, reply)
         half.cut = body.cut
+        if body.unknown and len(body.operations) == MAX_OPERATIONS:
+            what = f"{MAX_OPERATIONS:,} operations in one COMPOUND"
+            self._ledger.facts.reach_limit(what, half.message.first_frame, half.message.start_ns)
         if body.malformed:
             what = "results" if reply else "arguments"
             self.report(call, half, "xdr", f"bad {call.protocol} {what}: {body.malformed}")

@@ -34,11 +34,15 @@ class Names(State):
         self._children: Recent[tuple[bytes, bytes], bytes] = Recent(MAX_FILES)
 
     def file(self, handle: bytes) -> File:
+        if len(handle) > MAX_HANDLE_BYTES:
+            handle = handle[:MAX_HANDLE_BYTES]
         file = self._files.get(handle)
         if file is None:
-            file = File(handle[:MAX_HANDLE_BYTES], handle_label(handle))
+            file = File(handle, handle_label(handle))
             file.server = self._server
-            self._files.put(file.handle, file)
+            if self._files.put(handle, file):
+                facts = self._facts
+                facts.reach_limit(f"{MAX_FILES:,} files of one server", facts.packets, facts.end_ns)
         return file
 
     def learn(self, directory: bytes | None, name: bytes, handle: bytes) -> None:
@@ -53,7 +57,7 @@ class Names(State):
         if not file.named:
             file.label, file.named, file.named_frame = label, True, self._facts.packets
         if directory is not None:
-            self._children.put((directory, name), file.handle)
+            self._children.put((directory[:MAX_HANDLE_BYTES], name), file.handle)
 
     def rename(
         self, directory: bytes | None, name: bytes | None, target: bytes | None, new: bytes | None

@@ -6,6 +6,7 @@ from rdmatop.engine.ledger import Ledger, Shared
 from rdmatop.engine.recent import Recent
 from rdmatop.engine.rpc.call import RpcCall
 from rdmatop.engine.rpc.names import Names
+from rdmatop.engine.rpc.regions import Retired
 from rdmatop.engine.timers import elapsed
 from rdmatop.model.connection import Connection
 
@@ -15,8 +16,6 @@ if TYPE_CHECKING:
 MAX_HOSTS: Final = 4096
 MAX_SIBLINGS: Final = 32  # Linux allows 16 connections per mount
 MAX_WAITING_SESSIONS: Final = 4096
-KEYS_OF_ONE: Final = 32
-KEYS_OF_ALL: Final = 4096
 # A hard mount backs off for up to 5 minutes between attempts to reconnect.
 RESEND_WAIT_NS: Final = 600_000_000_000
 # A connection whose end the capture missed may be over if a call has waited this long.
@@ -30,37 +29,39 @@ class Peers(Shared):
         self._names: Recent[int, Names] = Recent(MAX_HOSTS)
         self._siblings: Recent[tuple[int, int], list[RpcSession]] = Recent(MAX_HOSTS)
         self._waiting: dict[int, RpcSession] = {}  # closed, with calls unanswered; by connection
-        self.open_sessions = 0
-
-    def keys_remembered(self) -> int:
-        """Of one session's finished calls. Each holds on to its call, so many sessions share."""
-        return max(1, min(KEYS_OF_ONE, KEYS_OF_ALL // max(1, self.open_sessions)))
+        self.retired = Retired()
 
     def names(self, server: int) -> Names:
         names = self._names.get(server)
         if names is None:
             names = Names(server, self._ledger.facts)
-            self._names.put(server, names)
+            if self._names.put(server, names):
+                facts = self._ledger.facts
+                facts.reach_limit(f"{MAX_HOSTS:,} NFS servers", facts.packets, facts.end_ns)
         return names
 
-    def join(self, session: "RpcSession") -> dict[int, "RpcSession"]:
-        """The calls that earlier connections between these hosts left open: XID and owner."""
+    def join(self, session: "RpcSession") -> list[int]:
+        """The IDs of the earlier connections between these hosts that left calls open."""
         connection = session.connection
-        key = (connection.client().address, connection.server().address)
+        key = _hosts(connection)
         siblings = [s for s in self._siblings.get(key) or [] if not s.closed or s.has_pending()]
         self._siblings.put(key, [*siblings[-MAX_SIBLINGS:], session])
-        return {
-            xid: sibling
-            for sibling in siblings
-            if _is_over(sibling, connection)
-            for xid in sibling.pending[sibling.connection.client_side]
-        }
+        return [
+            each.connection.id for each in siblings[-MAX_SIBLINGS:] if _is_over(each, connection)
+        ]
+
+    def with_calls(self, session: "RpcSession", identifiers: list[int]) -> list["RpcSession"]:
+        """Those of a session's siblings that still have calls open."""
+        siblings = self._siblings.get(_hosts(session.connection)) or []
+        return [s for s in siblings if s.connection.id in identifiers and s.has_pending()]
 
     def wait_for_resends(self, session: "RpcSession") -> None:
         self._waiting[session.connection.id] = session
         self._ledger.timers.watch(self)
         if len(self._waiting) > MAX_WAITING_SESSIONS:
-            self._waiting.pop(next(iter(self._waiting))).give_up()
+            self._waiting.pop(next(iter(self._waiting))).give_up(self._ledger.facts.calls)
+            what = f"{MAX_WAITING_SESSIONS:,} ended connections whose calls may be sent again"
+            self._ledger.facts.reach_limit(what, self._ledger.facts.packets, self._ledger.now_ns)
 
     def tick(self, now_ns: int) -> bool:
         while self._waiting:
@@ -69,13 +70,13 @@ class Peers(Shared):
                 session.connection.last_ns, now_ns, RESEND_WAIT_NS
             ):
                 break
-            self._waiting.pop(key).give_up()
+            self._waiting.pop(key).give_up(self._ledger.facts.calls)
         return bool(self._waiting)
 
     def close(self) -> None:
         waiting, self._waiting = self._waiting, {}
         for session in waiting.values():
-            session.give_up()
+            session.give_up(self._ledger.facts.calls)
 
 
 def peers_of(ledger: Ledger) -> Peers:
@@ -83,6 +84,10 @@ def peers_of(ledger: Ledger) -> Peers:
     if not isinstance(peers, Peers):
         peers = ledger.shared["rpc"] = Peers(ledger)
     return peers
+
+
+def _hosts(connection: Connection) -> tuple[int, int]:
+    return connection.client().address, connection.server().address
 
 
 def _is_over(old: "RpcSession", new: Connection) -> bool:

@@ -23,7 +23,8 @@ SENDS_DATA: Final = frozenset(["WRITE", "SYMLINK", "CREATE"])
 class RdmaSession(RpcSession):
     def __init__(self, ledger: Ledger, connection: Connection) -> None:
         super().__init__(ledger, connection)
-        self._transfers = Transfers(ledger, connection, self.decoder)
+        self.peers.retired.sessions += 1
+        self._transfers = Transfers(ledger, connection, self.decoder, self.peers.retired)
         self._limits = Limits(connection)
         self._aliases: dict[int, int] = {}  # an RPC XID that differs from its header's
 
@@ -90,11 +91,12 @@ class RdmaSession(RpcSession):
 
     def release(self, call: RpcCall) -> None:
         if call.chunks:
-            self._transfers.regions.retire(call, self.peers.keys_remembered())
+            self._transfers.regions.retire(call)
 
     def close(self) -> None:
+        if not self.closed:
+            self.peers.retired.sessions -= 1
         super().close()
-        self._transfers.regions.retired = []
 
     def _take(self, message: Message, last_chance: bool) -> bool:
         payload = message.payload

@@ -9,6 +9,8 @@ from rdmatop.model.call import Chunk
 from rdmatop.model.message import KIND_NAMES, READ, Message
 from rdmatop.model.state import State
 
+RETIRED_OF_ONE: Final = 32  # for each open session
+RETIRED_OF_ALL: Final = 256
 MAX_SHARING: Final = 1024  # chunks under one key
 
 
@@ -57,11 +59,31 @@ def describe(transfer: Message) -> str:
     )
 
 
-class Regions(State):
+class Retired(State):
+    """The memory of the calls last answered, on any connection. Each region keeps its call."""
+
     def __init__(self) -> None:
+        self.sessions = 0  # that are open
+        self._regions: list[Region] = []
+
+    def add(self, region: Region) -> None:
+        if region.call.response is not None:
+            self._regions.append(region)
+            while len(self._regions) > min(RETIRED_OF_ALL, RETIRED_OF_ONE * max(1, self.sessions)):
+                self._regions.pop(0)
+
+    def find(self, connection: int, key: i64) -> Region | None:
+        for region in reversed(self._regions):
+            if region.key == key and region.call.connection == connection:
+                return region
+        return None
+
+
+class Regions(State):
+    def __init__(self, retired: Retired) -> None:
         self._live: dict[int, Region] = {}  # each key's latest use
         self._earlier: dict[int, list[Region]] = {}  # its other uses, oldest first
-        self.retired: list[Region] = []  # of the calls last answered
+        self.retired = retired
 
     def advertise(self, call: RpcCall) -> bool:
         """Returns False if an earlier use of a key had to be forgotten."""
@@ -91,20 +113,15 @@ class Regions(State):
                     return region
         return latest
 
-    def find_retired(self, key: i64) -> Region | None:
-        return next((region for region in reversed(self.retired) if region.key == key), None)
-
     def invalidate(self, message: Message) -> None:
         region = self._live.get(message.invalidates)
         if region is not None:
             region.invalidated = message
 
-    def retire(self, call: RpcCall, remembered: int) -> None:
+    def retire(self, call: RpcCall) -> None:
         for chunk in call.chunks:
             for segment in chunk.segments:
                 self._retire(call, segment.key)
-        while len(self.retired) > remembered:
-            self.retired.pop(0)
 
     def _retire(self, call: RpcCall, key: int) -> None:
         latest = self._live.get(key)
@@ -114,20 +131,16 @@ class Regions(State):
         if earlier is None:
             if latest.call is call:
                 del self._live[key]
-                self._remember(latest)
+                self.retired.add(latest)
             return
         earlier.append(latest)
         others = [region for region in earlier if region.call is not call]
         for region in reversed(earlier):
             if region.call is call:
-                self._remember(region)
+                self.retired.add(region)
         if others:
             self._live[key] = others.pop()
         else:
             del self._live[key]
         if others:
             self._earlier[key] = others
-
-    def _remember(self, region: Region) -> None:
-        if region.call.response is not None:
-            self.retired.append(region)

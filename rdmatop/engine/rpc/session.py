@@ -1,21 +1,16 @@
 """Pairs RPC calls with their replies, on any transport."""
 
-from typing import Final
-
 from rdmatop.engine.ledger import Ledger
 from rdmatop.engine.rpc import nfs
 from rdmatop.engine.rpc.call import Half, RpcCall
 from rdmatop.engine.rpc.decoding import Decoder
 from rdmatop.engine.rpc.peers import peers_of, same_call
-from rdmatop.engine.session import Session
+from rdmatop.engine.session import MAX_EARLY, Session
 from rdmatop.engine.timers import REORDER_NS, elapsed
 from rdmatop.model.call import ABANDONED, ANSWERED, REPLY_ONLY
 from rdmatop.model.connection import CLOSED, UNKNOWN, Connection
 from rdmatop.model.message import Message
 from rdmatop.wire.programs.catalogue import is_transient
-
-MAX_PENDING: Final = 65536  # Linux's limit on TCP; RDMA credits allow far fewer
-MAX_EARLY: Final = 256
 
 
 class RpcSession(Session):
@@ -25,9 +20,10 @@ class RpcSession(Session):
         self.closed = False
         self.roles_known = not connection.inferred
         self.peers = peers_of(ledger)
-        self.peers.open_sessions += 1
         self.decoder = Decoder(ledger, connection, self.peers.names(connection.server().host()))
-        self._inherited: dict[int, RpcSession] | None = None
+        # The connections that were over when this one made its first call, and that call's serial.
+        self._forerunners: list[int] | None = None
+        self._first_call = 0
         # Messages whose call has not been seen. On a mirror port it may still come.
         self.early: list[Message] = []
         if connection.protocol == UNKNOWN:
@@ -55,6 +51,7 @@ class RpcSession(Session):
     def begin_call(self, xid: int, half: Half, program: int, procedure: int) -> RpcCall:
         message, connection = half.message, self.connection
         side = message.side
+        self.ledger.backlog.prepare(self, message.first_frame, message.start_ns)
         if not self.roles_known and program >= 0 and not is_transient(program):
             self.assign_roles(side)
         pending = self.pending[side]
@@ -79,10 +76,6 @@ class RpcSession(Session):
         call.holes_before = connection.ends[1 - side].holes if self.roles_known else -1
         self.ledger.attach(message, call)
         pending[xid] = call
-        if len(pending) > MAX_PENDING:
-            self.finish(pending.pop(next(iter(pending))))
-            what = f"{MAX_PENDING:,} unanswered calls on a connection"
-            self.ledger.facts.reach_limit(what, message.first_frame, message.start_ns)
         return call
 
     def assign_roles(self, client_side: int) -> None:
@@ -158,8 +151,6 @@ class RpcSession(Session):
         return bool(self.early)
 
     def close(self) -> None:
-        if not self.closed:
-            self.peers.open_sessions -= 1
         self.closed = True
         self.connection.stranded = max(
             self.connection.stranded, len(self.pending[0]) + len(self.pending[1])
@@ -169,24 +160,28 @@ class RpcSession(Session):
         if self.has_pending():
             self.peers.wait_for_resends(self)
 
-    def give_up(self) -> None:
+    def give_up(self, before: int) -> None:
         for pending in self.pending:
-            calls = list(pending.values())
-            pending.clear()
-            for call in calls:
-                self.finish(call)
+            for xid in [xid for xid, call in pending.items() if call.serial < before]:
+                self.finish(pending.pop(xid))
 
     def _inherit(self, xid: int, program: int, procedure: int) -> RpcCall | None:
         """A client sends its unanswered calls again, under the same XIDs, on a new connection."""
-        if self._inherited is None:
-            self._inherited = self.peers.join(self)
+        if self._forerunners is None:
+            self._forerunners, self._first_call = self.peers.join(self), self.ledger.facts.calls
             self.ledger.share_roles(self.connection)
-        owner = self._inherited.pop(xid, None) if self._inherited else None
+        if not self._forerunners:
+            return None
+        owners = self.peers.with_calls(self, self._forerunners)
+        self._forerunners = [each.connection.id for each in owners]
+        owner = next(
+            (o for o in reversed(owners) if o.awaits(1 - o.connection.client_side, xid)), None
+        )
         if owner is None:
             return None
         pending = owner.pending[owner.connection.client_side]
-        call = pending.get(xid)
-        if call is None or not same_call(call, program, procedure):
+        call = pending[xid]
+        if call.serial >= self._first_call or not same_call(call, program, procedure):
             return None
         del pending[xid]
         owner.release(call)

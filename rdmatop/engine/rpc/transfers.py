@@ -2,11 +2,12 @@
 
 from typing import Final
 
+from rdmatop.engine.backlog import ITEM_BYTES
 from rdmatop.engine.ledger import Ledger
 from rdmatop.engine.rpc import chunks, nfs
 from rdmatop.engine.rpc.call import Half, RpcCall
 from rdmatop.engine.rpc.decoding import Decoder
-from rdmatop.engine.rpc.regions import MAX_SHARING, Regions, describe
+from rdmatop.engine.rpc.regions import MAX_SHARING, Regions, Retired, describe
 from rdmatop.model.call import ANSWERED, Chunk, Problem
 from rdmatop.model.connection import Connection
 from rdmatop.model.message import Message
@@ -18,14 +19,18 @@ MAX_TRANSFERS: Final = 4096  # for one chunk
 
 
 class Transfers(State):
-    def __init__(self, ledger: Ledger, connection: Connection, decoder: Decoder) -> None:
-        self.regions = Regions()
+    def __init__(
+        self, ledger: Ledger, connection: Connection, decoder: Decoder, retired: Retired
+    ) -> None:
+        self.regions = Regions(retired)
         self.offers_seen = True  # no chunk list was cut off
         self._ledger = ledger
         self._connection = connection
         self._decoder = decoder
 
     def advertise(self, call: RpcCall) -> None:
+        for chunk in call.chunks:
+            self._ledger.backlog.weigh(call, ITEM_BYTES * (1 + len(chunk.segments)))
         if not self.regions.advertise(call):
             self.offers_seen = False
             what = f"{MAX_SHARING:,} buffers under one key"
@@ -66,7 +71,7 @@ class Transfers(State):
         transfer.payload = None
         if not self._connection.flawless() or not self.offers_seen:
             return
-        region = self.regions.find_retired(transfer.key)
+        region = self.regions.retired.find(self._connection.id, transfer.key)
         if region is not None:
             self._ledger.attach(transfer, region.call)
             transfer.call = None

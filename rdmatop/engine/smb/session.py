@@ -2,13 +2,13 @@
 
 from rdmatop.engine.ledger import Ledger
 from rdmatop.engine.recent import Recent
+from rdmatop.engine.session import MAX_EARLY
 from rdmatop.engine.smb import commands
 from rdmatop.engine.smb.call import SmbCall
 from rdmatop.engine.smb.direct import DirectSession
 from rdmatop.engine.smb.files import files_of
 from rdmatop.engine.smb.fragments import Part
 from rdmatop.engine.storage.command import Command, Pdu
-from rdmatop.engine.storage.session import MAX_EARLY
 from rdmatop.model.connection import Connection
 from rdmatop.model.message import Message
 from rdmatop.wire import ntstatus, smb2

@@ -8,7 +8,8 @@ from typing import Final
 
 from rdmatop.engine.ledger import Ledger
 from rdmatop.engine.recent import Recent
-from rdmatop.engine.rpc.regions import describe
+from rdmatop.engine.rpc.regions import MAX_SHARING, describe
+from rdmatop.engine.rpc.transfers import MAX_TRANSFERS
 from rdmatop.engine.storage.command import Command
 from rdmatop.model.call import Chunk, Problem
 from rdmatop.model.connection import FAILED, Connection
@@ -16,8 +17,6 @@ from rdmatop.model.message import READ, Message
 from rdmatop.model.payload import Payload
 from rdmatop.model.state import State
 
-MAX_SHARING: Final = 1024  # commands searched under one key
-MAX_TRANSFERS: Final = 4096  # for one chunk
 REMEMBERED_KEYS: Final = 16  # that replies invalidated
 
 
@@ -39,6 +38,11 @@ class Memory(State):
                     self._live[segment.key] = [call]
                 elif calls[-1] is not call:
                     calls.append(call)
+                    if len(calls) > MAX_SHARING:
+                        del calls[0]
+                        self.offers_seen = False
+                        what = f"{MAX_SHARING:,} buffers under one key"
+                        self._ledger.facts.reach_limit(what, call.call_frame, call.start_ns)
 
     def retire(self, call: Command) -> None:
         for chunk in call.chunks:
@@ -62,7 +66,7 @@ class Memory(State):
         found: Command | None = None
         # A command whose end the capture missed still seems to hold a buffer that was reused.
         newest_first = self._connection.holes > 0
-        for index in range(min(len(calls), MAX_SHARING)):
+        for index in range(len(calls)):
             call = calls[-1 - index if newest_first else index]
             chunk = chunk_for(call, transfer)
             if chunk is None:

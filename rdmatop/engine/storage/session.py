@@ -6,9 +6,10 @@ response that a capture starts with is for a command before it, not for the next
 
 from typing import Final
 
+from rdmatop.engine.backlog import ITEM_BYTES
 from rdmatop.engine.holdback import REORDER_PACKETS
 from rdmatop.engine.ledger import Ledger
-from rdmatop.engine.session import Session
+from rdmatop.engine.session import MAX_EARLY, Session
 from rdmatop.engine.storage.command import Command, Pdu
 from rdmatop.engine.storage.memory import Memory
 from rdmatop.engine.timers import REORDER_NS, elapsed
@@ -17,8 +18,6 @@ from rdmatop.model.connection import Connection, Step
 from rdmatop.model.message import SEND, Message
 from rdmatop.model.payload import Payload
 
-MAX_PENDING: Final = 65536
-MAX_EARLY: Final = 256
 # Linux comes back to a key after 256 uses, so within this many frames a key names one command.
 NEAR_FRAMES: Final = 256
 
@@ -96,6 +95,7 @@ class CommandSession(Session):
     def begin(self, call: Command, request: Pdu) -> None:
         """The call is decoded, and its memory offered."""
         connection, side = self.connection, call.side
+        self.ledger.backlog.prepare(self, call.call_frame, call.start_ns)
         call.request = request
         self.memory.command_ns = call.start_ns
         call.holes_before = connection.ends[1 - side].holes
@@ -109,10 +109,16 @@ class CommandSession(Session):
         pending[call.id] = call
         if call.chunks:
             self.memory.advertise(call)
-        if len(pending) > MAX_PENDING:
-            self._lose(pending.pop(next(iter(pending))))
-            what = f"{MAX_PENDING:,} unanswered calls on a connection"
-            self.ledger.facts.reach_limit(what, call.call_frame, call.start_ns)
+            self.ledger.backlog.weigh(call, ITEM_BYTES * len(call.chunks[0].segments))
+
+    def has_pending(self) -> bool:
+        return bool(self.pending[0] or self.pending[1])
+
+    def give_up(self, before: int) -> None:
+        for pending in self.pending:
+            for call in [call for call in pending.values() if call.serial < before]:
+                del pending[call.id]
+                self._lose(call)
 
     def attach(self, pdu: Pdu, call: Command) -> None:
         self.ledger.attach(pdu.message, call)

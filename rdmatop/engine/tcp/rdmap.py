@@ -184,6 +184,9 @@ class Rdmap(State):
         reads = self._senders[1 - side].reads
         reads.append(Read(message, be32(header, SINK_STAG), be64(header, SINK_OFFSET)))
         self.channel.begun(message, False)
+        if len(reads) > MAX_READS:
+            what = f"{MAX_READS:,} unanswered RDMA Reads on a connection"
+            self._ledger.facts.reach_limit(what, sender.frame, sender.time_ns)
         if len(reads) > MAX_READS or not self._connection.ends[1 - side].packets:
             self._end(reads.pop(0).message)
 

@@ -24,8 +24,6 @@ from rdmatop.wire.packet import Packet
 
 HALF_RANGE: Final = 1 << 31
 MAX_WINDOW: Final = 1 << 30
-# After a real loss the receiver keeps what follows, and only the lost segment is sent again.
-RETRANSMIT_PACKETS: Final = 4096
 RETRANSMIT_NS: Final = 30_000_000_000
 MIRROR_NS: Final = 20_000  # a mirror port swaps packets by less than any round trip
 # Segments of an unrecognised stream that are searched all through, not just at their start.
@@ -82,8 +80,7 @@ class Stream(Holdback):
         received = own.acknowledged > own.next or self._missing_before(blocked) <= 0
         if received or not self.directions[1 - blocked.side].started:
             return super().worth_waiting(blocked, now_ns)
-        waited = elapsed(blocked.time_ns, now_ns, RETRANSMIT_NS)
-        return len(self.held) <= RETRANSMIT_PACKETS and not waited
+        return not elapsed(blocked.time_ns, now_ns, RETRANSMIT_NS)
 
     def process(self, packet: Packet) -> None:
         side, flags = packet.side, packet.flags

@@ -12,7 +12,9 @@ from rdmatop.wire.packet import Packet
 class TcpTransport(State):
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger
-        self._streams: Table[tuple[int, int, int, int], Stream] = Table(ledger, "TCP connections")
+        self._streams: Table[tuple[int, int, int, int], Stream] = Table(
+            ledger.facts, "TCP connections"
+        )
         self._last: Stream | None = None  # tried first, since making a key is slow
 
     def receive(self, packet: Packet) -> None:
@@ -58,7 +60,7 @@ class TcpTransport(State):
         stream = Stream(self._ledger, connection)
         if connection.server().port in STORAGE_PORTS:
             stream.list_connection(packet)
-        for evicted in self._streams.put(key, stream, packet):
+        for evicted in self._streams.put(key, stream, connection, packet):
             evicted.close()
         return stream
 
