@@ -45,6 +45,7 @@ def main(words: Sequence[str] | None = None) -> int:
         headless.say(f"cannot write {options.extract or 'the output'}: {error.strerror}")
     finally:
         gc.freeze()  # spares the interpreter a last walk over everything
+        gc.enable()
     return SOURCE_FAILED
 
 
@@ -71,6 +72,8 @@ def _run(options: Namespace) -> int:
 def _analyse(source: Source, options: Namespace, files: list[str]) -> tuple[str, str]:
     """Returns the worst severity found, and the error that ended the source, if one did."""
     if options.headless or not sys.stdout.isatty() or not _keyboard():
+        if not source.live:
+            gc.disable()  # the run will end, and with many connections the walks take most of it
         findings, error = headless.run(source, options, files)
         return findings[0].severity if findings else "", error
     from rdmatop.worker import Worker

@@ -1,6 +1,5 @@
 """Runs an analysis without the screen, and prints one of the outputs."""
 
-import json
 import os
 import sys
 from argparse import Namespace
@@ -12,7 +11,7 @@ from rdmatop.collectors.source import Source, SourceError
 from rdmatop.findings import judge
 from rdmatop.model.finding import Finding
 from rdmatop.model.units import listed, printable
-from rdmatop.output import records
+from rdmatop.output import document, records
 from rdmatop.output.reading import read_events
 from rdmatop.output.sinks import Outputs
 from rdmatop.views.scene import Scene
@@ -60,7 +59,8 @@ def run(source: Source, options: Namespace, files: list[str]) -> tuple[list[Find
 def _print(scene: Scene, error: str, options: Namespace) -> None:
     if options.json:
         narrowed = (scene.connections(), scene.totals, scene.shows)
-        print(json.dumps(records.document(scene.facts, scene.findings, error, narrowed), indent=1))
+        whole = records.document(scene.facts, scene.findings, error, narrowed)
+        sys.stdout.writelines(document.lines(whole))
     elif not options.calls and options.extract is None:
         from rdmatop.output import text  # the views take a while to import
 

@@ -1,0 +1,20 @@
+"""Writes the JSON document, with a line for each of its records."""
+
+import json
+from collections.abc import Iterator
+
+from rdmatop.output.fabric import Record
+
+
+def lines(document: Record) -> Iterator[str]:
+    """Asking `json` to indent would take several times as long, and hold all the text at once."""
+    yield "{\n"
+    for left, (key, value) in enumerate(document.items(), 1 - len(document)):
+        end = ",\n" if left else "\n"
+        if isinstance(value, list) and value:
+            yield f' "{key}": [\n'
+            yield from (f"  {json.dumps(each)},\n" for each in value[:-1])
+            yield f"  {json.dumps(value[-1])}\n ]{end}"
+        else:
+            yield f' "{key}": {json.dumps(value)}{end}'
+    yield "}\n"
