@@ -2,7 +2,8 @@
 
 import struct
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
+from itertools import product
 from pathlib import Path
 
 # Last on the path, so that an installed, compiled rdmatop is timed rather than the source tree.
@@ -29,7 +30,11 @@ def copies_for(name: str, packets: int) -> int:
 
 
 def true_calls(name: str, protocol: str) -> int:
-    return sum(call["program"] == protocol for call in capture.truth(name)["calls"])
+    """As the client's kernel counted them."""
+    truth = capture.truth(name)
+    if protocol == "nvme":
+        return sum(truth["nvme_commands"].values())
+    return sum(call["program"] == protocol for call in truth["calls"])
 
 
 def in_turn(name: str, copies: int, pcapng: bool = False) -> Iterator[bytes]:
@@ -55,10 +60,12 @@ def multiply(name: str, packets: int, path: Path, pcapng: bool = False) -> int:
     return copies
 
 
-def small_io(calls: int) -> list[bytes]:
-    """One connection, with 4 KiB WRITEs and READs by turns."""
+def small_io(calls: int) -> Iterator[list[bytes]]:
+    """One connection's handshake, and then each call: 4 KiB WRITEs and READs by turns."""
     link, data = dialogue.Roce().connect(dialogue.nfs_private_data()), bytes(IO_BYTES)
     for xid in range(1, calls + 1):
+        yield [frame.data for frame in link.frames]
+        link.frames.clear()
         key, address = 0x1000 + xid, 0xFFFF_8880_0000_0000 + xid * IO_BYTES
         segment = (key, IO_BYTES, address)
         if xid % 2:
@@ -72,15 +79,15 @@ def small_io(calls: int) -> list[bytes]:
             link.write(dialogue.SERVER, key, address, data)
             reply = header + rpc.read_reply(xid, IO_BYTES)
         link.send(dialogue.SERVER, reply, invalidate=key)
-    return [frame.data for frame in link.frames]
+    yield [frame.data for frame in link.frames]
 
 
-def at_once(frames: Sequence[bytes], copies: int) -> Iterator[bytes]:
-    """A pcap in pieces. The copies take turns packet by packet, which is the worst for caches."""
+def at_once(calls: Iterable[list[bytes]], copies: int, busy: int) -> Iterator[bytes]:
+    """A pcap in pieces. All copies are open, and `busy` of them take turns packet by packet."""
     yield capture.pcap([])
     time_ns = dialogue.START_NS
-    for data in frames:
-        for copy in range(copies):
+    for frames in calls:
+        for first, data, turn in product(range(0, copies, busy), frames, range(busy)):
             time_ns += PACKET_GAP_NS
             header = struct.pack("<4I", *divmod(time_ns, SECOND), len(data), len(data))
-            yield header + between_own_hosts(data, copy)
+            yield header + between_own_hosts(data, first + turn)

@@ -18,11 +18,9 @@ from typing import NamedTuple
 
 from captures import at_once, copies_for, in_turn, multiply, small_io, true_calls
 
-__all__ = ["multiply"]
-
 RDMATOP = [sys.executable, "-P", "-m", "rdmatop"]
 FEW_CONNECTIONS, MANY_CONNECTIONS = 8, 10_000
-PACKETS_PER_CALL = 9  # in `small_io`
+PACKETS_PER_CALL = 9  # about, in `small_io`
 # A child's peak memory starts at its parent's, so commands are started by one that stays small.
 LAUNCHER = ProcessPoolExecutor(1)
 
@@ -62,7 +60,8 @@ def analyse(path: Path, protocol: str, calls: int, piped: Iterable[bytes] = ()) 
         write(path, piped)
     run = running.result()
     document = json.loads(output.read_bytes())
-    found = sum(each["count"] for each in document["operations"] if each["protocol"] == protocol)
+    answered = [each for each in document["operations"] if each["latency_ns"]]
+    found = sum(each["count"] for each in answered if each["protocol"] == protocol)
     codes = {finding["code"] for finding in document["findings"]}
     if found != calls or codes:
         sys.exit(f"{path.name}: {found} {protocol} calls of {calls}, and the findings {codes}")
@@ -105,14 +104,14 @@ def longer(options: Options) -> str:
     return f"{long / short:.2f} times the time per packet ({sizes})"
 
 
-def wider(options: Options) -> str:
-    """Four times the packets of the other rows, so that each connection has some forty calls."""
+def wider(busy: int, scale: int, options: Options) -> str:
+    """The same calls on many connections and on few. At most `busy` are in flight at a time."""
     path = options.folder / "connections"
-    each = max(1, 4 * options.packets // PACKETS_PER_CALL // MANY_CONNECTIONS)
+    each = max(1, scale * options.packets // PACKETS_PER_CALL // MANY_CONNECTIONS)
     calls = each * MANY_CONNECTIONS
     results = []
     for connections in (MANY_CONNECTIONS, FEW_CONNECTIONS):
-        write(path, at_once(small_io(calls // connections), connections))
+        write(path, at_once(small_io(calls // connections), connections, min(busy, connections)))
         results.append(min(analyse(path, "nfs", calls) for _ in range(options.repeats)))
     many, few = (run.seconds / packets for run, packets in results)
     sizes = " against ".join(f"{packets:,} packets in {run}" for run, packets in results)
@@ -124,8 +123,11 @@ ROWS: dict[str, Callable[[Options], str]] = {
     "small-io-pcapng": partial(beside_tshark, "load-small-io", "nfs", "rpc,srt,100003,4", True),
     "bulk": partial(beside_tshark, "load-bulk", "nfs", "rpc,srt,100003,3", False),
     "iwarp": partial(beside_tshark, "nfs3-iwarp", "nfs", "rpc,srt,100003,3", False),
+    # tshark has no response times for NVMe, but decodes each packet for this report too.
+    "nvme": partial(beside_tshark, "nvme-roce", "nvme", "conv,ip", False),
     "length": longer,
-    "connections": wider,
+    "connections": partial(wider, FEW_CONNECTIONS, 4),
+    "connections-in-step": partial(wider, MANY_CONNECTIONS, 1),
 }
 
 
