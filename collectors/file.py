@@ -81,17 +81,23 @@ class FileSource(Source):
             except OSError as error:
                 raise SourceError(f"{self.name}: {error.strerror}") from error
             if len(data) <= len(stream.rest):
+                self._check_size()
                 return
             self._position = stream.offset + len(data)
             block = Block(data)
             block.path = self.path
             yield from stream.parse(block)
 
+    def _check_size(self) -> None:
+        if self._size and os.fstat(self._fd).st_size < self._size:
+            raise SourceError(f"{self.name}: the file was truncated while it was being read")
+
     def _read(self) -> Iterator[bytes]:
         try:
             while piece := os.read(self._fd, BLOCK_BYTES):
                 self._position += len(piece)
                 yield piece
+            self._check_size()
         except OSError as error:
             raise SourceError(f"{self.name}: {error.strerror}") from error
 
