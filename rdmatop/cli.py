@@ -3,8 +3,10 @@
 import gc
 import io
 import os
+import select
 import signal
 import sys
+import threading
 from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import closing
@@ -80,8 +82,10 @@ def _analyse(source: Source, options: Namespace, files: list[str]) -> tuple[str,
 
     worker = Worker(source, files, options)
     try:
+        threading.Thread(target=_await_hang_up, daemon=True).start()
         from rdmatop.views.viewer import PANES
-        from rdmatop.widgets.app import RdmatopApp, Settings
+        from rdmatop.widgets.app import RdmatopApp
+        from rdmatop.widgets.display import Settings
 
         speed = (options.speed or 1.0) if options.replay or options.demo else None
         settings = Settings(options.filter, options.time, options.strip_data, speed, options.demo)
@@ -89,6 +93,14 @@ def _analyse(source: Source, options: Namespace, files: list[str]) -> tuple[str,
     finally:
         outcome = worker.stop()
     return outcome
+
+
+def _await_hang_up() -> None:
+    """SIGHUP may be ignored or never come, and Textual would read a dead terminal for ever."""
+    terminal = select.poll()
+    terminal.register(0, 0)
+    terminal.poll()
+    os.kill(os.getpid(), signal.SIGTERM)
 
 
 def _keyboard() -> bool:

@@ -1,6 +1,5 @@
 """All that stands behind the screen: an analysis, its history, and the moment that is shown."""
 
-import gc
 import os
 import time
 from argparse import Namespace
@@ -24,7 +23,6 @@ from rdmatop.views.viewer import Viewer
 
 JUDGE_SECONDS = 0.2
 JUDGE_SHARE = 10  # judging waits this many times as long as it took
-ENGINES_PER_COLLECTION = 6
 MAX_MARKS = 256
 
 
@@ -59,9 +57,7 @@ class Console:
 
     def work(self) -> bool:
         """Go on with a save or a search. Returns whether there was any."""
-        if self._history.checkpoints.restored >= ENGINES_PER_COLLECTION:
-            self._history.checkpoints.restored = 0
-            gc.collect()
+        self._history.checkpoints.collect()
         if self._saving is None:
             return self._viewer.work()
         try:

@@ -6,10 +6,11 @@ import pytest
 
 # Last on the path, so that an installed, compiled rdmatop is tested rather than the source tree.
 sys.path.append(str(Path(__file__).parent.parent))
-pytest.register_assert_rewrite("tests.collectors.rigs")
+pytest.register_assert_rewrite("tests.collectors.rigs", "tests.terminal")
 
 from tests.collectors.rigs.network import Network  # noqa: E402
 from tests.collectors.rigs.sshd import EsxHost, SshHost  # noqa: E402
+from tests.terminal import Terminal  # noqa: E402
 
 
 @pytest.fixture
@@ -30,3 +31,10 @@ def linux_host(tmp_path, network):
     """An SSH server inside `network`, with busybox and nothing else until a test installs it."""
     with closing(SshHost(tmp_path / "linux", network)) as host:
         yield host
+
+
+@pytest.fixture
+def terminal(tmp_path):
+    terminal = Terminal(tmp_path)
+    yield terminal
+    terminal.tmux("kill-server")

@@ -22,15 +22,12 @@ TABLES = [pane.name for pane in PANES if pane.columns]
 def opened(capture, *words):
     """A console that has read all of a capture: a path, or a list of frames."""
     with tempfile.TemporaryDirectory() as folder:
-        listed = not isinstance(capture, str | Path)
         files = [str(save(Path(folder, "capture"), capture))]
         options = arguments.parse([*files, *words])
         with closing(make_source(options, files)) as source:
             source.open()
             console = Console(source, files, options)
             for event in console.analysis.events():
-                if listed and hasattr(event, "path"):
-                    event.path = ""  # the file will be gone
                 console.handle(event)
     console.finish()
     return console

@@ -108,7 +108,7 @@ def test_a_call_answered_later_is_pending_and_its_finding_is_not_there_yet():
     console = opened(lab_path("fault-slow-server"))
     (slow,) = rows(console, "Calls", filter="latency > 3s")
     began_ns = int(float(slow["Time"]) * SECOND)
-    (then,) = rows(console, "Calls", go_to(began_ns + SECOND // 2), filter=f"xid {slow['XID']}")
+    (then,) = rows(console, "Calls", go_to(began_ns + SECOND // 2), filter=f"xid {slow['ID']}")
     assert (then["Status"], then["Latency"]) == ("pending", "-")
     assert rows(console, "Findings") == []
     assert [row["Code"] for row in rows(console, "Findings", Move("end"))] == ["slow-server"]

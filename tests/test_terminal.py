@@ -4,67 +4,12 @@ import os
 import re
 import shlex
 import signal
-import subprocess
-from pathlib import Path
 
 import pytest
 
 from fixtures.capture import lab, lab_path, pcap
-from tests.collectors.rigs import eventually, program
-from tests.support import COMMAND
-
-RDMATOP = shlex.join(COMMAND)
-
-
-class Terminal:
-    def __init__(self, folder):
-        self._tmux = [program("tmux"), "-u", "-f", os.devnull, "-S", folder / "tmux"]
-
-    def tmux(self, *words):
-        return subprocess.run([*self._tmux, *words], capture_output=True, text=True).stdout
-
-    def start(self, command):
-        self.tmux(
-            "new-session",
-            "-d",
-            "-x",
-            "80",
-            "-y",
-            "24",
-            "sh",
-            "-c",
-            f'{command}; echo "exit $?"; read x',
-        )
-
-    def shows(self, *texts):
-        eventually(lambda: all(text in self.tmux("capture-pane", "-p") for text in texts))
-
-    def press(self, *keys):
-        self.tmux("send-keys", *keys)
-
-    def processes(self):
-        """The screen's process and its worker."""
-        shell = int(self.tmux("display-message", "-p", "#{pane_pid}"))
-        screen = _children(shell)[-1]
-        return screen, _children(screen)[-1]
-
-
-def _children(pid):
-    return [int(each) for each in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
-
-
-def gone(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(") ")[2].startswith("Z")
-    except OSError:
-        return True
-
-
-@pytest.fixture
-def terminal(tmp_path):
-    terminal = Terminal(tmp_path)
-    yield terminal
-    terminal.tmux("kill-server")
+from tests.collectors.rigs import eventually
+from tests.terminal import RDMATOP, gone
 
 
 def test_a_capture_on_standard_input_leaves_the_keys_working(terminal):
@@ -101,16 +46,6 @@ def test_the_worker_never_outlives_the_screen(terminal, number):
     os.kill(screen, number)
     eventually(lambda: gone(worker))
     terminal.shows("exit 0" if number == signal.SIGTERM else "exit 137")
-
-
-def test_a_killed_worker_gives_a_message(terminal):
-    terminal.start(f"{RDMATOP} --demo --speed 100")
-    terminal.shows("ENDED")
-    os.kill(terminal.processes()[1], signal.SIGKILL)
-    terminal.press("3")
-    terminal.shows("FAILED", "has died")
-    terminal.press("q")
-    terminal.shows("rdmatop: the analysis process has died", "exit 1")
 
 
 def test_picking_a_device_and_watching_it_until_its_link_goes(network, terminal):

@@ -2,7 +2,7 @@
 
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from rich.cells import cell_len
 
@@ -16,7 +16,7 @@ from rdmatop.widgets.lines import Span
 class Prompt:
     label: str
     text: str = ""
-    recent: list[str] = field(default_factory=list)  # what ↑ brings back
+    recent: tuple[str, ...] = ()  # what ↑ brings back
     tried: bool = False  # Enter was pressed on a mistake
 
     def __post_init__(self) -> None:

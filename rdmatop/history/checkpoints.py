@@ -1,5 +1,6 @@
 """Copies of the engine, and the events between them, from which any moment can be rebuilt."""
 
+import gc
 import pickle
 import time
 from bisect import bisect_right
@@ -18,6 +19,7 @@ from rdmatop.model.events import Event
 # takes at most a quarter of the time.
 WORK_SECONDS = 0.025
 WORK_PER_COPY = 3
+ENGINES_PER_COLLECTION = 4
 MAX_NOTES = 2000  # between two checkpoints
 SPOOL_SHARE = 32  # a live capture has about this many checkpoints in its spool, or more
 
@@ -39,7 +41,7 @@ class Checkpoints:
         self._spool, self._frames = spool, frames
         self._kept: list[Checkpoint] = []
         self.worked = 0.0  # seconds of analysis since the last one
-        self.restored = 0  # each leaves cycles that only the garbage collector frees
+        self._restored = 0
         self._copy_seconds = 0.0
         self._spooled = 0
 
@@ -97,14 +99,21 @@ class Checkpoints:
 
     def restore(self, number: int, sink: Sink) -> Engine:
         """Raises FramesGone."""
+        self.collect(3 * ENGINES_PER_COLLECTION)
         data = self._spool.read(self._kept[number - self._kept[0].number].engine)
         if data is None:
             raise FramesGone(self._spool.error or "that moment is no longer kept")
         # The spool is this process's own nameless file, so nobody else can have written it.
         engine: Engine = pickle.loads(zstandard.decompress(data))
         engine.ledger.sink = sink
-        self.restored += 1
+        self._restored += 1
         return engine
+
+    def collect(self, engines: int = ENGINES_PER_COLLECTION) -> None:
+        """A restored engine is large, and only the garbage collector frees its cycles."""
+        if self._restored >= engines:
+            self._restored = 0
+            gc.collect()
 
     def events(self, number: int, last: int | None = None) -> Iterator[Event]:
         """Those that followed the checkpoints from this one to `last`. Raises FramesGone."""

@@ -1,10 +1,13 @@
 """Any frame by its number, from the capture file itself or from the spool."""
 
 import marshal
+import os
 from bisect import bisect_right
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import IO
 from zlib import crc32
 
 from rdmatop.history.spool import Place, Spool
@@ -48,6 +51,7 @@ class Frames:
         self.count = 0
         self._spool = spool
         self._live = live
+        self._files: dict[str, IO[bytes]] = {}
         self._firsts: list[int] = []
         self._places: list[Place] = []
         self._latest: list[int] = []  # the latest time seen by the end of each block
@@ -63,7 +67,7 @@ class Frames:
         source = (block.path, block.offset, len(block.data), crc32(block.data[:CHECKED_BYTES]))
         index = (block.starts, block.ends, block.wire_lengths, block.times, block.link_types)
         merged = (block.files, block.numbers, block.marks)
-        record = marshal.dumps((source if block.path else block.data, index, merged))
+        record = marshal.dumps((source if self._hold(block.path) else block.data, index, merged))
         self._places.append(self._spool.append(record))
         self._firsts.append(self.count + 1)
         self._latest.append(max([*self._latest[-1:], max(block.times)]))
@@ -117,7 +121,7 @@ class Frames:
         if record is None:
             return None
         source, index, merged = marshal.loads(record)
-        data = source if isinstance(source, bytes) else _read_again(*source)
+        data = source if isinstance(source, bytes) else self._read_again(*source)
         if data is None:
             return None
         block = Block(data)
@@ -125,12 +129,16 @@ class Frames:
         block.files, block.numbers, block.marks = merged
         return block
 
+    def _hold(self, path: str) -> bool:
+        """Keeps the file open, so that it can be deleted, moved or replaced meanwhile."""
+        if path and path not in self._files:
+            with suppress(OSError):
+                self._files[path] = open(path, "rb", buffering=0)  # noqa: SIM115
+        return path in self._files
 
-def _read_again(path: str, offset: int, size: int, checksum: int) -> bytes | None:
-    try:
-        with open(path, "rb") as file:
-            file.seek(offset)
-            data = file.read(size)
-    except OSError:
-        return None
-    return data if len(data) == size and crc32(data[:CHECKED_BYTES]) == checksum else None
+    def _read_again(self, path: str, offset: int, size: int, checksum: int) -> bytes | None:
+        try:
+            data = os.pread(self._files[path].fileno(), size, offset)
+        except OSError:
+            return None
+        return data if len(data) == size and crc32(data[:CHECKED_BYTES]) == checksum else None

@@ -11,6 +11,7 @@ class Node:
     role: str = ""  # error, warning, muted or heading
     expanded: bool = False
     link: tuple[str, str] | None = None  # the pane and the key of the row that it leads to
+    frames: tuple[int, ...] = ()  # all that it stands for, where its link leads to the first
     clipped: bool = False  # it is a picture, which wrapping would spoil
     span: tuple[int, int] | None = None  # its bytes in the frame
 

@@ -48,7 +48,7 @@ class CallsPane(Pane):
         Column("Frame", 7, "where the call starts", 7, right=True, field="frame"),
         Column("Conn", 4, "its connection", 6, right=True, field="conn"),
         Column("Fabric", 10, "what carried it", 10, field="fabric"),
-        Column("XID", 10, "or the command ID, task tag or message ID", 8, field="xid"),
+        Column("ID", 10, "the XID, command ID, task tag or message ID", 8, field="xid"),
         Column("Protocol", 8, "and its version", 5, field="protocol"),
         Column("Operation", 13, "for a COMPOUND, the first that is not a preamble", field="op"),
         Column("File", 10, "or the namespace or LUN", 3, stretch=True, field="file"),

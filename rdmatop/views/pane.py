@@ -74,6 +74,7 @@ class Pane:
 
 def linked_frames(nodes: list[Node]) -> list[int]:
     frames = {int(node.link[1]) for node in nodes if node.link and node.link[0] == "Packets"}
+    frames.update(frame for node in nodes for frame in node.frames)
     return sorted(frames.union(*(linked_frames(node.children) for node in nodes)))
 
 

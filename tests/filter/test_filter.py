@@ -27,7 +27,7 @@ def console():
 
 
 def xids(console, text):
-    return {row["XID"] for row in rows(console, "Calls", filter=text)} & TRUE.keys()
+    return {row["ID"] for row in rows(console, "Calls", filter=text)} & TRUE.keys()
 
 
 def where(test):
@@ -218,7 +218,7 @@ def test_sorting_goes_by_value_with_the_unknown_last(console, monkeypatch):
 
     calls = analyse(lab_path(NAME)).calls
     slowest = [call["id"] for call in sorted(calls, key=lambda call: -call["latency_ns"])]
-    assert [row["XID"] for row in column("Calls", "Latency", True)] == slowest
+    assert [row["ID"] for row in column("Calls", "Latency", True)] == slowest
     lengths = sorted(map(int, tshark.column(lab_path(NAME), "frame.len")))
     assert [int(row["Bytes"]) for row in column("Packets", "Bytes", False)] == lengths
     assert (

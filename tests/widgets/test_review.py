@@ -7,7 +7,7 @@ from fixtures.capture import lab, lab_path
 from fixtures.dialogue import Roce
 from rdmatop.model.screen import Move, Status, Timeline
 from rdmatop.views.viewer import PANES
-from rdmatop.widgets.app import RdmatopApp, Settings
+from rdmatop.widgets.app import RdmatopApp
 from rdmatop.widgets.replay import Replay
 from tests import tshark
 from tests.collectors.rigs import FIXTURES
@@ -95,7 +95,7 @@ def test_saving_a_finding_with_its_data_blanked(tmp_path, monkeypatch):
 
 
 def copied(console, keys):
-    app = RdmatopApp(console.answer, PANES, Settings())
+    app = RdmatopApp(console.answer, PANES)
     screens(None, f"{keys} y", app=app)
     return app.clipboard
 
@@ -103,7 +103,7 @@ def copied(console, keys):
 def test_copying_a_finding_a_row_and_a_detail():
     console, finding = opened(lab_path("fault-mtu")), analyse(lab_path("fault-mtu")).findings[0]
     assert finding["summary"] in " ".join(copied(console, "").split())
-    assert "XID: 0x57f210a6\n" in copied(console, "Calls s")  # a column that 80 leave out
+    assert "ID: 0x57f210a6\n" in copied(console, "Calls s")  # a column that 80 leave out
     assert "xid 0x57f210a6" in copied(console, "Calls s enter")
 
 

@@ -54,7 +54,7 @@ def test_the_ends_of_a_long_table():
 def test_a_wide_terminal_shows_more_columns_and_the_detail_beside():
     console = opened(lab_path("nfs4.2-roce"))
     (narrow,), (wide,) = screens(console, "Calls"), screens(console, "Calls", size=(220, 50))
-    assert "XID" not in narrow[2] and "XID" in wide[2]
+    assert "Offset" not in narrow[2] and "Offset" in wide[2]
     assert "RPC-over-RDMA" not in text(narrow) and "RPC-over-RDMA" in text(wide)
 
 

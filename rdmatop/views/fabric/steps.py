@@ -21,4 +21,4 @@ def timed(scene: Scene, text: str, time_ns: int, frames: list[int], role: str = 
     if not frames:
         return Node(text, role=role)
     aside = f"{frame_runs(frames)}  {scene.moment(time_ns, 3)}"
-    return Node(text, aside=aside, role=role, link=to_frame(frames[0]))
+    return Node(text, aside=aside, role=role, link=to_frame(frames[0]), frames=tuple(frames))
