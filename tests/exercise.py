@@ -1,0 +1,96 @@
+"""Takes a capture through all that can show it, for the property tests and the fuzzers."""
+
+import io
+import json
+import tempfile
+from contextlib import closing, redirect_stderr, redirect_stdout
+from pathlib import Path
+
+from rdmatop import arguments
+from rdmatop.model.screen import Move, Order, Query, Subject
+from rdmatop.output import headless
+from rdmatop.sources import make_source
+from rdmatop.views.viewer import PANES
+from tests.screen import answer, opened
+
+FILTERS = [
+    "failed or latency > 1ms",
+    "not op == READ and time > 1ms",
+    "host 192.0.2.1",
+    "state == pending",
+    "write",
+]
+MOVES = [("packet", -7), ("call", -2), ("finding", -1), ("time", -(10**6)), ("play", 10**9)]
+
+
+def assert_no_failure(findings):
+    assert not [each.summary for each in findings if each.code == "decoder-failure"]
+
+
+def printed(paths, *words):
+    """What the command prints, and the error that ended its reading. Raises SourceError."""
+    files, out = [str(path) for path in paths], io.StringIO()
+    options = arguments.parse([*files, *map(str, words)])
+    source = make_source(options, files)
+    with closing(source), redirect_stdout(out), redirect_stderr(io.StringIO()):
+        source.open()
+        findings, error = headless.run(source, options, files)
+    assert_no_failure(findings)
+    return out.getvalue(), error
+
+
+def strict_json(text):
+    """Python alone would accept NaN and Infinity."""
+
+    def refuse(constant):
+        raise AssertionError(f"{constant} is not JSON")
+
+    return json.loads(text, parse_constant=refuse)
+
+
+def document(*paths):
+    return strict_json(printed(paths, "--json")[0])
+
+
+def every_output(path, chance):
+    """Returns the number of packets."""
+    packets, wanted = document(path)["capture"]["packets"], chance.choice(FILTERS)
+    report = printed([path], "--report", "--time", chance.choice(["relative", "utc", "local"]))[0]
+    assert report and report.replace("\n", "").isprintable()
+    for line in printed([path], "--calls")[0].splitlines():
+        assert strict_json(line)["id"]
+    if packets:
+        assert printed([path], "--show", chance.randint(1, packets))[0]
+    with tempfile.TemporaryDirectory() as folder:
+        page, part, stripped = (Path(folder, name) for name in ("page", "part", "stripped"))
+        printed([path], "--extract", Path(folder, "files"))
+        printed([path], "--write", stripped, "--strip-data", "--html", page)
+        assert page.read_text().rstrip().endswith("</html>")
+        assert document(stripped)["capture"]["packets"] == packets
+        printed([path], "--filter", wanted, "--write", part, "--json")
+        assert document(part)["capture"]["packets"] <= packets
+    return packets
+
+
+def every_pane(path, chance, details=1000):
+    """At the end, and at an earlier moment. It opens at most `details` rows of each."""
+    console = opened(path)
+    _look_around(console, chance, details)
+    answer(console, "Overview", Move(*chance.choice(MOVES)), Move(*chance.choice(MOVES)))
+    _look_around(console, chance, 2)
+
+
+def _look_around(console, chance, details):
+    assert console.answer(Query("Overview", height=chance.choice([20, 50]))).tree
+    for pane in PANES[1:]:
+        rows = answer(console, pane.name)[0].rows
+        for row in chance.sample(rows, min(details, len(rows))):
+            assert console.answer(
+                Query(pane.name, height=1, detail=Subject(pane.name, row.key))
+            ).detail.nodes
+        order = Order(chance.randrange(len(pane.columns)), chance.random() < 0.5)
+        ordered = answer(console, pane.name, order=order)[0].rows
+        assert sorted(row.key for row in ordered) == sorted(row.key for row in rows)
+        matching = answer(console, pane.name, filter=chance.choice(FILTERS))[0].rows
+        assert {row.key for row in matching} <= {row.key for row in rows}
+    assert_no_failure(console.scene.judged)
