@@ -1,9 +1,10 @@
 PYTHON ?= python3
 # `make test VENV=.venv-compiled` runs the tests against the compiled build.
 VENV ?= .venv
+FUZZ_SECONDS ?= 600
 SOURCES := $(shell find rdmatop collectors widgets -name '*.py' -o -name '*.sh' -o -name '*.css')
 
-.PHONY: demo test lint benchmark screenshot clean
+.PHONY: demo test lint fuzz benchmark screenshot clean
 
 demo: .venv/installed
 	.venv/bin/rdmatop --demo
@@ -15,8 +16,16 @@ lint: .venv/installed
 	.venv/bin/ruff check .
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy -p rdmatop
-	.venv/bin/mypy setup.py benchmarks docs/screenshot.py
+	.venv/bin/mypy setup.py benchmarks fuzz docs/screenshot.py
 	.venv/bin/lint-imports
+
+# The corpus and any crashing input stay in .fuzz. Some faults show only when compiled.
+fuzz: .venv/installed .venv-compiled/installed
+	.venv/bin/pip install -q -e '.[fuzz]'
+	set -e; for harness in containers transports protocols; do \
+		.venv/bin/python -m fuzz $$harness .fuzz -max_total_time=$(FUZZ_SECONDS); \
+		.venv-compiled/bin/python fuzz/replay.py $$harness .fuzz/$$harness/*; \
+	done
 
 benchmark: .venv-compiled/installed
 	.venv-compiled/bin/python benchmarks/speed.py
