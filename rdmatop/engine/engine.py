@@ -19,7 +19,7 @@ from rdmatop.engine.timers import TICK_NS
 from rdmatop.engine.udp import UdpTransport
 from rdmatop.model.block import SECOND_SIGHTING, UNMATCHED, Block
 from rdmatop.model.connection import IPOIB
-from rdmatop.model.events import CutShort, Drops, Event, Gap, Skew, Tick
+from rdmatop.model.events import CutShort, Drops, Event, Gap, Notice, Skew, Tick
 from rdmatop.model.host import HostState
 from rdmatop.model.state import State
 from rdmatop.wire.link import decode
@@ -51,7 +51,24 @@ class Engine(State):
         if isinstance(event, Block):
             self.ledger.sink.add_block(event)
             self._block(event)
-        elif isinstance(event, Tick):
+            return
+        try:
+            self._note(event)
+        except Exception as error:
+            self.facts.fail(error)
+
+    def finish(self) -> None:
+        """The capture is over: stop waiting, and settle every call."""
+        self.facts.attempt(self._fragments.flush)
+        self._ib.finish()
+        self.facts.attempt(self._fragments.flush)  # those that connected mode was still holding
+        self._ipoib_tcp.finish()
+        self._tcp.finish()
+        self._udp.finish()
+        self.facts.attempt(self.ledger.close)
+
+    def _note(self, event: Event) -> None:
+        if isinstance(event, Tick):
             self.facts.watched_ns = event.time_ns
             self.facts.activity.watch(event.time_ns)
             self._tick(event.time_ns)
@@ -69,18 +86,10 @@ class Engine(State):
             self.facts.ethernet.gbps = self.facts.host.ethernet_gbps()
         elif isinstance(event, Gap):
             self.facts.pauses = [*self.facts.pauses[-MAX_KINDS:], event]
-        elif event not in self.facts.notices and len(self.facts.notices) < MAX_NOTICES:
-            self.facts.notices.append(event)
-
-    def finish(self) -> None:
-        """The capture is over: stop waiting, and settle every call."""
-        self._fragments.flush()
-        self._ib.finish()
-        self._fragments.flush()  # those that connected mode was still holding
-        self._ipoib_tcp.finish()
-        self._tcp.finish()
-        self._udp.finish()
-        self.ledger.close()
+        elif isinstance(event, Notice):
+            notices = self.facts.notices
+            if event not in notices and len(notices) < MAX_NOTICES:
+                notices.append(event)
 
     def _block(self, block: Block) -> None:
         self._packet.data = block.data
@@ -135,11 +144,8 @@ class Engine(State):
                 facts.snapped.add(packet.frame, now)
             if not block.marks or self._first_sighting(block, index):
                 self._dispatch(packet)
-        except OSError:
-            raise  # the sink's, such as a full disk or a closed pipe
         except Exception as error:
-            facts.failures.add(facts.packets, now)
-            facts.failure = facts.failure or repr(error)
+            facts.fail(error, facts.packets, now)
 
     def _first_sighting(self, block: Block, index: int) -> bool:
         facts, packet = self.facts, self._packet

@@ -1,5 +1,6 @@
 """What the engine has established. Findings and views read this, and never change it."""
 
+from collections.abc import Callable
 from typing import Final
 
 from rdmatop.engine.ethernet import EthernetFacts
@@ -14,6 +15,7 @@ from rdmatop.model.totals import OTHERS, Totals
 
 MAX_FRAMES: Final = 16  # kept as evidence
 MAX_KINDS: Final = 4096  # of traffic, of problem and of host pair
+MAX_FAILED_FRAMES: Final = 100_000
 
 
 class Tally:
@@ -97,7 +99,9 @@ class Facts:
         self.cut_short: list[str] = []
         self.limits: dict[str, Tally] = {}  # the caps that were reached
         self.failures = Tally()  # packets on which a decoder raised an exception
-        self.failure = ""
+        self.failed_frames: set[int] = set()
+        self.other_failures = 0  # in what a timer or the capture's end set off
+        self.failure = ""  # the first of either kind
         # Captures merged from several files.
         self.skews: list[Skew] = []
         self.second_sightings = Tally()
@@ -114,6 +118,27 @@ class Facts:
         if len(traffic) >= MAX_KINDS and label not in traffic:
             label = OTHERS
         traffic[label] = traffic.get(label, 0) + 1
+
+    def fail(self, error: Exception, frame: int = 0, time_ns: int = 0) -> None:
+        """Count a fault in rdmatop itself, against the packet that met it if there is one."""
+        if isinstance(error, OSError):
+            raise error  # the sink's, such as a full disk or a closed pipe
+        self.failure = self.failure or repr(error)
+        if not frame:
+            self.other_failures += 1
+            return
+        self.failures.add(frame, time_ns)
+        if len(self.failed_frames) < MAX_FAILED_FRAMES:
+            self.failed_frames.add(frame)
+        else:
+            self.reach_limit(f"{MAX_FAILED_FRAMES:,} packets marked as unanalysed", frame, time_ns)
+
+    def attempt(self, step: Callable[[], None]) -> None:
+        """A fault in one step must not cost the steps after it."""
+        try:
+            step()
+        except Exception as error:
+            self.fail(error)
 
     def reach_limit(self, what: str, frame: int, time_ns: int) -> None:
         if what not in self.limits:

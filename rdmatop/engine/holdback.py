@@ -74,7 +74,10 @@ class Holdback(Timed):
                     return
             self._searched = 1
             self.ledger.held_bytes -= PACKET_BYTES + len(first.data)
-            self.process(held.pop(0))
+            try:
+                self.process(held.pop(0))
+            except Exception as error:  # this packet's, and not that of the one that freed it
+                self.ledger.facts.fail(error, first.frame, first.time_ns)
 
     def tick(self, now_ns: int) -> bool:
         self.drain(now_ns, False)

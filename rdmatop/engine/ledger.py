@@ -42,7 +42,7 @@ class Ledger(Timed):
         self.facts = Facts()
         self.backlog = Backlog(self.facts)
         self.sink = sink
-        self.timers = Timers()
+        self.timers = Timers(self.facts)
         self.trail = Trail()
         self.wants_detail = sink.wants_detail
         self.wants_data = sink.wants_data
@@ -191,7 +191,7 @@ class Ledger(Timed):
 
     def close(self) -> None:
         for shared in self.shared.values():
-            shared.close()
+            self.facts.attempt(shared.close)
         self._release(len(self._lingering))
 
     def _troubled(self, call: Call) -> None:

@@ -2,6 +2,7 @@
 
 from typing import Final
 
+from rdmatop.engine.facts import Facts
 from rdmatop.model.state import State
 
 TICK_NS: Final = 50_000_000
@@ -19,7 +20,8 @@ class Timed(State):
 
 
 class Timers(State):
-    def __init__(self) -> None:
+    def __init__(self, facts: Facts) -> None:
+        self._facts = facts
         self._watched: list[Timed] = []
 
     def watch(self, timed: Timed) -> None:
@@ -35,8 +37,11 @@ class Timers(State):
         for timed in due:
             timed.watched = False
         for timed in due:
-            if timed.tick(now_ns):
-                self.watch(timed)
+            try:
+                if timed.tick(now_ns):
+                    self.watch(timed)
+            except Exception as error:
+                self._facts.fail(error)
 
 
 def elapsed(since_ns: int, now_ns: int, wait_ns: int) -> bool:

@@ -54,7 +54,7 @@ class UdpTransport(State):
 
     def finish(self) -> None:
         for session in self._sessions.values():
-            session.close()
+            self._ledger.facts.attempt(session.close)
 
     def _open(self, packet: Packet) -> InlineSession:
         connection = Connection(UDP, "UDP", packet.source, packet.destination)

@@ -1,6 +1,7 @@
 """Judgements over the engine's facts, one module per family."""
 
 from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 from rdmatop.engine.facts import Facts
@@ -15,6 +16,7 @@ from rdmatop.findings import (
     rpc,
     service,
 )
+from rdmatop.findings.faults import failures, until_fault
 from rdmatop.findings.incidents import Occurrence, fold, in_order
 from rdmatop.model.finding import Finding
 
@@ -31,5 +33,8 @@ FAMILIES: list[Callable[[Facts], Iterable[Occurrence[Any]]]] = [
 
 
 def judge(facts: Facts) -> list[Finding]:
-    occurrences = [occurrence for family in FAMILIES for occurrence in family(facts)]
-    return in_order([*fold(occurrences, facts), *capture.judge(facts)])
+    errors: list[str] = []
+    occurrences = [each for family in FAMILIES for each in until_fault(family, facts, errors)]
+    rules = (partial(fold, occurrences), *capture.RULES)
+    findings = [each for rule in rules for each in until_fault(rule, facts, errors)]
+    return in_order([*findings, *failures(facts, errors)])

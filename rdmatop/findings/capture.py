@@ -13,14 +13,6 @@ from rdmatop.model.units import duration, listed, plural, size
 SHOWN_TRAFFIC = 5
 
 
-def judge(facts: Facts) -> Iterator[Finding]:
-    for rule in (
-        _bypassed, _no_rdma, _one_way, _gaps, _snapped, _midstream, _duplicates, _cut_short,
-        _limits, _failures,
-    ):  # fmt: skip
-        yield from rule(facts)
-
-
 def _finding(code: str, summary: str, next_check: str, *tallies: Tally) -> Finding:
     seen = [tally for tally in tallies if tally.count > 0]
     return Finding(
@@ -216,12 +208,6 @@ def _limits(facts: Facts) -> Iterator[Finding]:
         yield replace(finding, subject=what)
 
 
-def _failures(facts: Facts) -> Iterator[Finding]:
-    if facts.failures.count:
-        yield _finding(
-            "decoder-failure",
-            f"A fault in rdmatop left {plural(facts.failures.count, 'packet')} unanalysed:"
-            f" {facts.failure}.",
-            "Please report this, with the frames listed.",
-            facts.failures,
-        )
+RULES = (
+    _bypassed, _no_rdma, _one_way, _gaps, _snapped, _midstream, _duplicates, _cut_short, _limits,
+)  # fmt: skip

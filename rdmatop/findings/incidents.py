@@ -7,6 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from rdmatop.engine.facts import MAX_FRAMES, Facts
 from rdmatop.engine.phases import covered
+from rdmatop.findings.faults import fault
 from rdmatop.model import labels
 from rdmatop.model.call import Call
 from rdmatop.model.connection import Connection
@@ -190,7 +191,10 @@ def _merge(
 def _finding(group: Group[Any], resent: dict[Hosts, list[Call]]) -> Finding:
     """`describe` gives the words; the figures that it leaves out are filled in here."""
     same, first = group.occurrences, group.occurrences[0]
-    finding = first.describe(group)
+    try:
+        finding = first.describe(group)
+    except Exception as error:
+        finding = fault(f"a {first.code} finding without its words", repr(error))
     consequences = _merge([c for each in same for c in each.consequences], group.facts, resent)
     spans = [(o.start_ns, o.end_ns) for each in same for o in each.family() if o.costly]
     if not first.minor and "reconnect-loop" in EXPLAINS.get(first.code, ()):

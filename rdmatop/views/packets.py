@@ -131,6 +131,6 @@ def frame_tree(frame: Frame, scene: Scene) -> list[Node]:
         notes.append(Node(f"Frame {frame.origin[1]} of {scene.facts.files[frame.origin[0]]}"))
     if frame.mark in MARKS:
         notes.append(Node(MARKS[frame.mark], role="muted"))
-    if frame.number in scene.facts.failures.frames:
+    if frame.number in scene.facts.failed_frames:
         notes.append(Node("! A fault in rdmatop left this packet unanalysed.", role="error"))
     return [Node(text, fields, scene.moment(frame.time_ns)), *notes, *packet_layers(packet)]

@@ -55,7 +55,7 @@ class IbTransport(State):
 
     def finish(self) -> None:
         for link in self._routes.links():
-            link.close()
+            self._ledger.facts.attempt(link.close)
 
     def _discover(self, packet: Packet) -> Route:
         transport = ib.TRANSPORT_NAMES[packet.opcode & 0xE0]

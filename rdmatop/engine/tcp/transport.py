@@ -46,7 +46,7 @@ class TcpTransport(State):
 
     def finish(self) -> None:
         for stream in self._streams.values():
-            stream.close()
+            self._ledger.facts.attempt(stream.close)
 
     def _open(self, packet: Packet) -> Stream:
         key = _key(packet)

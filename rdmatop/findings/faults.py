@@ -1,0 +1,47 @@
+"""Faults in rdmatop itself, which must neither end an analysis nor pass unseen."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import TypeVar
+
+from rdmatop.engine.facts import Facts
+from rdmatop.model.finding import Finding
+from rdmatop.model.units import listed, plural
+
+T = TypeVar("T")
+
+
+def fault(what: str, error: str) -> Finding:
+    return Finding(
+        "decoder-failure",
+        "info",
+        "the capture",
+        f"A fault in rdmatop left {what}: {error}.",
+        "capture",
+        "Please report this, with the capture or the frames listed.",
+    )
+
+
+def until_fault(
+    rule: Callable[[Facts], Iterable[T]], facts: Facts, errors: list[str]
+) -> Iterator[T]:
+    """What the rule yields before it raises, if it does."""
+    try:
+        yield from rule(facts)
+    except Exception as error:
+        errors.append(repr(error))
+
+
+def failures(facts: Facts, errors: list[str]) -> Iterator[Finding]:
+    """The engine's, and the `errors` of the rules."""
+    counts = [
+        (facts.failures.count, "packet", "unanalysed"),
+        (facts.other_failures, "timeout or closing step", "undone"),
+        (len(errors), "check", "unfinished"),
+    ]
+    if parts := [f"{plural(count, noun)} {state}" for count, noun, state in counts if count]:
+        total = sum(count for count, _, _ in counts)
+        frames = sorted(facts.failures.frames)
+        finding = fault(listed(parts), facts.failure or errors[0])
+        start_ns = facts.failures.start_ns if frames else None
+        yield replace(finding, count=total, frames=tuple(frames), start_ns=start_ns)
