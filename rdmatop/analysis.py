@@ -45,6 +45,8 @@ class Analysis:
             yield from self.source.events()
         except SourceError as error:
             self.error = str(error)
+        except Exception as error:
+            self.error = f"a fault in rdmatop ended the reading: {error!r}"
 
     def _place_since(self, event: Event) -> bool:
         """Places --from, once the first packet gives the capture's start. True if it did."""

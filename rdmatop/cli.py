@@ -45,6 +45,8 @@ def main(words: Sequence[str] | None = None) -> int:
         if isinstance(error, BrokenPipeError):
             return DONE
         headless.say(f"cannot write {options.extract or 'the output'}: {error.strerror}")
+    except Exception as error:
+        headless.say(f"a fault in rdmatop ended the run: {error!r}")
     finally:
         gc.freeze()  # spares the interpreter a last walk over everything
         gc.enable()

@@ -18,6 +18,7 @@ from rdmatop.model.screen import END, Move, Query, Save, Snapshot, Status, Timel
 from rdmatop.model.units import duration, size
 from rdmatop.output import export
 from rdmatop.player import Player, all_findings
+from rdmatop.views.pane import FAULT
 from rdmatop.views.scene import Scene
 from rdmatop.views.viewer import Viewer
 
@@ -64,6 +65,8 @@ class Console:
             self._busy = next(self._saving)
         except StopIteration as done:
             self._saving, self._busy, self._reply = None, "", done.value
+        except Exception as error:
+            self._saving, self._busy, self._reply = None, "", f"{FAULT} ended the save: {error!r}."
         return True
 
     def answer(self, query: Query) -> Snapshot:

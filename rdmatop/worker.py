@@ -115,13 +115,10 @@ class Server:
         return findings[0].severity if findings else "", analysis.error
 
     def _read(self) -> None:
-        try:
-            for event in self._analysis.events():
-                self._hand_over(event)
-                if self._stopping:
-                    break
-        except Exception as error:
-            self._analysis.error = f"a fault in rdmatop ended the reading: {error!r}"
+        for event in self._analysis.events():
+            self._hand_over(event)
+            if self._stopping:
+                break
         self._hand_over(None)
 
     def _hand_over(self, event: Event | None) -> None:

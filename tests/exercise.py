@@ -12,6 +12,7 @@ from rdmatop.output import headless
 from rdmatop.sources import make_source
 from rdmatop.views.viewer import PANES
 from tests.screen import answer, opened
+from tests.support import assert_no_fault
 
 FILTERS = [
     "failed or latency > 1ms",
@@ -23,20 +24,16 @@ FILTERS = [
 MOVES = [("packet", -7), ("call", -2), ("finding", -1), ("time", -(10**6)), ("play", 10**9)]
 
 
-def assert_no_failure(findings):
-    assert not [each.summary for each in findings if each.code == "decoder-failure"]
-
-
 def printed(paths, *words):
-    """What the command prints, and the error that ended its reading. Raises SourceError."""
+    """What the command prints. Raises SourceError."""
     files, out = [str(path) for path in paths], io.StringIO()
     options = arguments.parse([*files, *map(str, words)])
     source = make_source(options, files)
     with closing(source), redirect_stdout(out), redirect_stderr(io.StringIO()):
         source.open()
         findings, error = headless.run(source, options, files)
-    assert_no_failure(findings)
-    return out.getvalue(), error
+    assert_no_fault((findings, error))
+    return out.getvalue()
 
 
 def strict_json(text):
@@ -49,18 +46,18 @@ def strict_json(text):
 
 
 def document(*paths):
-    return strict_json(printed(paths, "--json")[0])
+    return strict_json(printed(paths, "--json"))
 
 
 def every_output(path, chance):
     """Returns the number of packets."""
     packets, wanted = document(path)["capture"]["packets"], chance.choice(FILTERS)
-    report = printed([path], "--report", "--time", chance.choice(["relative", "utc", "local"]))[0]
+    report = printed([path], "--report", "--time", chance.choice(["relative", "utc", "local"]))
     assert report and report.replace("\n", "").isprintable()
-    for line in printed([path], "--calls")[0].splitlines():
+    for line in printed([path], "--calls").splitlines():
         assert strict_json(line)["id"]
     if packets:
-        assert printed([path], "--show", chance.randint(1, packets))[0]
+        assert printed([path], "--show", chance.randint(1, packets))
     with tempfile.TemporaryDirectory() as folder:
         page, part, stripped = (Path(folder, name) for name in ("page", "part", "stripped"))
         printed([path], "--extract", Path(folder, "files"))
@@ -85,12 +82,12 @@ def _look_around(console, chance, details):
     for pane in PANES[1:]:
         rows = answer(console, pane.name)[0].rows
         for row in chance.sample(rows, min(details, len(rows))):
-            assert console.answer(
-                Query(pane.name, height=1, detail=Subject(pane.name, row.key))
-            ).detail.nodes
+            shown = console.answer(Query(pane.name, height=1, detail=Subject(pane.name, row.key)))
+            assert shown.detail.nodes
+            assert_no_fault(shown.detail.nodes)
         order = Order(chance.randrange(len(pane.columns)), chance.random() < 0.5)
         ordered = answer(console, pane.name, order=order)[0].rows
         assert sorted(row.key for row in ordered) == sorted(row.key for row in rows)
         matching = answer(console, pane.name, filter=chance.choice(FILTERS))[0].rows
         assert {row.key for row in matching} <= {row.key for row in rows}
-    assert_no_failure(console.scene.judged)
+    assert_no_fault((console.scene.judged, console.analysis.error))

@@ -13,7 +13,7 @@ from rdmatop.model.screen import Query
 from rdmatop.sources import make_source
 from rdmatop.views.viewer import PANES
 from rdmatop.widgets.app import RdmatopApp
-from tests.support import save
+from tests.support import assert_no_fault, save
 
 NUMBERS = {pane.name: str(number) for number, pane in enumerate(PANES, 1)}
 TABLES = [pane.name for pane in PANES if pane.columns]
@@ -64,6 +64,7 @@ def answer(console, pane="Overview", *requests, **options):
     while console.work():
         pass
     snapshot = console.answer(Query(pane, **options))
+    assert_no_fault((snapshot, said))
     return snapshot, snapshot.status.reply or said
 
 

@@ -31,6 +31,13 @@ LOADS = ["load-small-io", "load-bulk"]
 HEALTHY = [*NFS, "perftest-roce", "nvme-roce", "iser-roce"]
 
 
+def assert_no_fault(shown):
+    """rdmatop survives its own exceptions and reports them in these words."""
+    text = str(shown)
+    at = text.lower().find("a fault in rdmatop")
+    assert at < 0, text[at : at + 300]
+
+
 class Collector(Sink):
     def __init__(self):
         super().__init__()
@@ -44,6 +51,7 @@ class Result:
     def __init__(self, analysis):
         self.facts, self.error = analysis.facts, analysis.error
         document = records.document(analysis.facts, judge(analysis.facts), analysis.error)
+        assert_no_fault(document)
         self.document = json.loads(json.dumps(document))
         self.findings, self.connections = self.document["findings"], self.document["connections"]
         calls = sorted(getattr(analysis.sink, "calls", []), key=lambda call: call.serial)

@@ -10,7 +10,7 @@ from rdmatop.filter.matching import Matcher
 from rdmatop.filter.syntax import parse
 from rdmatop.model.screen import Order
 from rdmatop.model.units import listed
-from rdmatop.views.pane import Pane, SortValue, cell_value
+from rdmatop.views.pane import FAULT, Pane, SortValue, cell_value
 
 MAX_MATCHES = 5_000_000
 MAX_SORTED = 10_000
@@ -161,6 +161,8 @@ class Listing:
         return keys.index(wanted) if wanted in keys else None
 
     def note(self) -> str:
+        if self._fault:
+            return self._fault
         if self._matches.ignored:
             return f"{self.pane.name} have no {listed(self._matches.ignored)}"
         return "the rest are left out" if not self._plain and self._found.full else ""
@@ -170,20 +172,27 @@ class Listing:
         self._found = Matches(self.order.reverse) if own_order else Ranking(self.order.reverse)
         self._first = self._next = 0
         self._again = set()
+        self._fault = ""
 
     def _search(self, rows: Iterable[tuple[int, Any]]) -> None:
-        found, pane = self._found, self.pane
         for place, key in rows:
-            item = pane.item(key)
-            if item is None or not self._matches(item):
-                continue
-            if isinstance(found, Matches):
-                wanted = found.add(key)
-            else:
-                place = key if pane.endless else place
-                wanted = found.add(key, self._value(key, item, place), place)
-            if wanted:
-                pane.remember(key)
+            try:
+                self._consider(place, key)
+            except Exception as error:
+                self._fault = f"{FAULT} left rows out: {error!r}"
+
+    def _consider(self, place: int, key: Any) -> None:
+        found, pane = self._found, self.pane
+        item = pane.item(key)
+        if item is None or not self._matches(item):
+            return
+        if isinstance(found, Matches):
+            wanted = found.add(key)
+        else:
+            place = key if pane.endless else place
+            wanted = found.add(key, self._value(key, item, place), place)
+        if wanted:
+            pane.remember(key)
 
     def _value(self, key: Any, item: Any, place: int) -> SortValue | None:
         if self.order.column is None:

@@ -16,6 +16,7 @@ from rdmatop.views.scene import Scene
 
 DASH = "-"
 GONE = [Node("This is not there at this moment, or is no longer kept.", role="muted")]
+FAULT = "A fault in rdmatop"
 FAILING = ("error", "warning")
 MAX_NAMED = 200  # frames, in one filter
 SortValue = tuple[float, str]
@@ -68,8 +69,10 @@ class Pane:
         return frames_filter(self.packets(key).candidates)
 
     def gone(self, key: str) -> Row:
-        cells = tuple("(no longer kept)" if c.stretch else DASH for c in self.columns)
-        return Row(key, cells, "muted")
+        return self.stand_in(key, "(no longer kept)", "muted")
+
+    def stand_in(self, key: str, why: str, role: str) -> Row:
+        return Row(key, tuple(why if c.stretch else DASH for c in self.columns), role)
 
 
 def linked_frames(nodes: list[Node]) -> list[int]:

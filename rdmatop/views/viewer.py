@@ -2,7 +2,8 @@
 
 from dataclasses import replace
 
-from rdmatop.model.screen import Detail, PaneInfo, Query, Snapshot, Status, Subject
+from rdmatop.model.node import Node
+from rdmatop.model.screen import Detail, PaneInfo, Query, Row, Snapshot, Status, Subject
 from rdmatop.views.calls import CallsPane
 from rdmatop.views.connections import ConnectionsPane
 from rdmatop.views.fabric.pane import FabricPane
@@ -10,7 +11,7 @@ from rdmatop.views.findings import FindingsPane
 from rdmatop.views.listing import Listing
 from rdmatop.views.overview import overview
 from rdmatop.views.packets import PacketsPane
-from rdmatop.views.pane import Pane
+from rdmatop.views.pane import FAULT, Pane
 from rdmatop.views.ports import PortsPane
 from rdmatop.views.scene import Scene
 
@@ -61,7 +62,7 @@ class Viewer:
         cursor = max(0, len(keys) - 1 if cursor < 0 else min(cursor, len(keys) - 1))
         line = query.height - 1 if query.cursor < 0 else min(query.line, query.height - 1)
         top = max(0, min(cursor - line, len(keys) - query.height))
-        rows = tuple(pane.row(str(key)) for key in keys[top : top + query.height])
+        rows = tuple(_row(pane, str(key)) for key in keys[top : top + query.height])
         if query.detail == "selected" and keys:
             subject = Subject(pane.name, str(keys[cursor]))
         progress = listing.progress()
@@ -97,9 +98,20 @@ class Viewer:
             pane, history = self.panes[subject.pane], self.scene.history
             frame = history.frame(pane.frame(subject.key)) if history else None
             shown = (frame.number, frame.data) if frame else (0, b"")
-            nodes = pane.detail(subject.key)
-            self._detail = Detail(subject, nodes, *shown, pane.packet_filter(subject.key))
+            try:
+                nodes, packets = pane.detail(subject.key), pane.packet_filter(subject.key)
+            except Exception as error:
+                nodes, packets = [Node(f"! {FAULT} hides this: {error!r}.", role="error")], ""
+            self._detail = Detail(subject, nodes, *shown, packets)
         return self._detail
+
+
+def _row(pane: Pane, key: str) -> Row:
+    """One that cannot be made must not take its neighbours with it."""
+    try:
+        return pane.row(key)
+    except Exception as error:
+        return pane.stand_in(key, f"{FAULT}: {error!r}", "error")
 
 
 def _no_match(progress: float | None) -> str:
