@@ -35,6 +35,7 @@ def parse(words: Sequence[str] | None) -> Namespace:
         None,
         None,
     )
+    options.replay = options.replay or options.demo or options.speed is not None
     if conflict := _conflict(options):
         parser.error(conflict)
     return options
@@ -128,8 +129,6 @@ def _conflict(options: Namespace) -> str:
         (options.strip_data and options.headless and not options.write,
          "--strip-data needs --write"),
         (options.replay and not stored, "--replay needs a file; a live capture pauses with Space"),
-        (options.replay and options.headless, "--replay needs the screen; --to shows one moment"),
-        (options.speed and not (options.replay or options.demo), "--speed needs --replay"),
         (alike and not overnight and since.ns > until.ns, "--from is later than --to"),
         ((options.show or options.extract is not None) and (options.filter or since),
          "--show and --extract take no --filter or --from"),

@@ -89,7 +89,7 @@ def _analyse(source: Source, options: Namespace, files: list[str]) -> tuple[str,
         from rdmatop.widgets.app import RdmatopApp
         from rdmatop.widgets.display import Settings
 
-        speed = (options.speed or 1.0) if options.replay or options.demo else None
+        speed = (options.speed or 1.0) if options.replay else None
         settings = Settings(options.filter, options.time, options.strip_data, speed, options.demo)
         RdmatopApp(worker.ask, PANES, settings).run()
     finally:

@@ -5,6 +5,8 @@ import threading
 from itertools import count
 from pathlib import Path
 
+from rdmatop.collectors.writing import write_at
+
 PRIVATE = 0o600  # packets hold users' file data
 COPY_BYTES = 1024 * 1024
 
@@ -48,9 +50,8 @@ class IncidentFile:
 
     def _write(self, data: bytes, offset: int) -> None:
         try:
-            while data and self._error is None:
-                written = os.pwrite(self._fd, data, offset)
-                data, offset = data[written:], offset + written
+            if self._error is None:
+                write_at(self._fd, data, offset)
         except OSError as error:
             self._error = error
 

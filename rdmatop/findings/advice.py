@@ -3,10 +3,9 @@
 from dataclasses import dataclass
 
 from rdmatop.model import labels
+from rdmatop.model.clock import SECOND
 from rdmatop.model.connection import Connection
 from rdmatop.wire import iser, nvme, rpcrdma, smbdirect
-
-SECOND = 1_000_000_000
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ from rdmatop.engine.nvme.controllers import Queue
 from rdmatop.findings.advice import for_service
 from rdmatop.findings.incidents import Group, Occurrence, between
 from rdmatop.model import labels
+from rdmatop.model.clock import SECOND
 from rdmatop.model.connection import CONNECTING, FAILED, REFUSED, Connection
 from rdmatop.model.finding import Finding
 from rdmatop.model.units import duration, size, times
 
-SECOND = 1_000_000_000
 LOOP_CONNECTIONS = 3
 LOOP_PAUSE_NS = 300 * SECOND
 FALLBACK_NS = 300 * SECOND

@@ -4,6 +4,8 @@ import os
 import tempfile
 from typing import IO, NamedTuple
 
+from rdmatop.collectors.writing import write_at
+
 SEGMENTS = 16  # so that reaching the cap forgets a sixteenth
 
 
@@ -37,9 +39,7 @@ class Spool:
                 if len(self._files) > SEGMENTS:
                     self._files.pop(0).close()
                     self.oldest += 1
-            written = 0
-            while written < len(data):
-                written += os.pwrite(self._files[-1].fileno(), data[written:], self._size + written)
+            write_at(self._files[-1].fileno(), data, self._size)
         except OSError as error:
             self.error = f"cannot spool to {tempfile.gettempdir()}: {error.strerror}"
             return NOWHERE

@@ -6,6 +6,7 @@ from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
 
+from rdmatop.collectors.writing import write_at
 from rdmatop.engine.sink import Sink
 from rdmatop.model.call import File
 from rdmatop.model.payload import Payload
@@ -69,7 +70,7 @@ class Extractor(Sink):
             return
         for at, part in zip(data.offsets, data.parts, strict=True):
             if part := part[: max(0, length - at)]:
-                _write(descriptor, part, offset + at)
+                write_at(descriptor, part, offset + at)
                 extracted.cover(offset + at, offset + at + len(part))
 
     def finish(self) -> Iterator[str]:
@@ -117,7 +118,7 @@ class Extractor(Sink):
                     at = os.lseek(descriptor, at, os.SEEK_DATA)
                 except OSError:
                     break
-                _write(descriptor, bytes(max(0, min(last - at, 1 << 20))), at)
+                write_at(descriptor, bytes(max(0, min(last - at, 1 << 20))), at)
                 at += 1 << 20
         extracted.cover(start, end)
 
@@ -130,12 +131,6 @@ class Extractor(Sink):
                 return candidate
             number += 1
             candidate = f"{name}.{number}"
-
-
-def _write(descriptor: int, data: bytes, offset: int) -> None:
-    while data:
-        written = os.pwrite(descriptor, data, offset)
-        data, offset = data[written:], offset + written
 
 
 def _safe_name(file: File) -> str:

@@ -15,6 +15,7 @@ from rdmatop.views.ports import PortsPane
 from rdmatop.views.rankings import Table
 from rdmatop.views.scene import Scene
 
+SHOWN_FINDINGS = 20  # on the screen
 SHOWN_FRAMES = 8
 SHOWN_TRAFFIC = 8
 WIDEST_TABLE = 160
@@ -26,9 +27,12 @@ def overview(scene: Scene, width: int, plot_height: int = 2) -> list[Node]:
     alarms = [finding for finding in scene.findings if finding.at_least("warning")]
     notes = [finding for finding in scene.findings if not finding.at_least("warning")]
     nodes = [Node(notice.text, role="warning") for notice in scene.facts.notices]
-    nodes += [_finding(finding) for finding in alarms] or [Node(all_clear(scene), role="heading")]
+    most = SHOWN_FINDINGS if scene.unfolds else len(scene.findings)
+    nodes += [_finding(each) for each in alarms[:most]] or [Node(all_clear(scene), role="heading")]
     nodes += [Node(line, role="warning") for line in scope(scene)]
-    nodes += map(_finding, notes)
+    nodes += map(_finding, notes[:most])
+    if left_out := len(alarms[most:]) + len(notes[most:]):
+        nodes.append(Node(f"and {left_out:,} more in Findings", role="warning"))
     nodes += _section("Unanswered calls", rankings.unanswered_calls(scene), width)
     nodes += fabric_section(scene)
     nodes += plots_node(scene, width, plot_height)

@@ -15,7 +15,6 @@ MAX_AUTH_BYTES: Final = 400
 
 AUTH_SYS: Final = 1
 RPCSEC_GSS: Final = 6
-AUTH_TLS: Final = 7
 FLAVOR_NAMES: Final = {
     0: "AUTH_NONE", 1: "AUTH_SYS", 2: "AUTH_SHORT", 3: "AUTH_DH", 6: "RPCSEC_GSS", 7: "AUTH_TLS",
 }  # fmt: skip
