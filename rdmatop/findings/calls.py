@@ -6,12 +6,13 @@ from typing import Any
 
 from rdmatop.engine.facts import Facts
 from rdmatop.engine.smb.call import Negotiation
-from rdmatop.findings.advice import SECOND, for_calls
+from rdmatop.findings.advice import for_calls
 from rdmatop.findings.incidents import Group, Occurrence, between, side_of, who
 from rdmatop.findings.service import ignored_keep_alive
 from rdmatop.findings.unanswered import PROMISED, UNDELIVERED, UNKNOWN, Waiting, unanswered
 from rdmatop.model import labels
 from rdmatop.model.call import ANSWERED, Call
+from rdmatop.model.clock import SECOND
 from rdmatop.model.connection import Connection
 from rdmatop.model.finding import Finding
 from rdmatop.model.health import STALL_NS, Stall
