@@ -193,6 +193,8 @@ def _moment(text: str) -> Moment:
 
 
 def _filter(text: str) -> str:
+    if not text:  # the default, which is not worth the import
+        return text
     from rdmatop.filter.syntax import FilterError, parse
 
     try:
