@@ -8,7 +8,9 @@ from typing import Final
 from mypy_extensions import i64
 
 from rdmatop.engine.channel import Channel
+from rdmatop.engine.ib import reads
 from rdmatop.engine.ib.holes import Holes
+from rdmatop.engine.ib.reads import SMALLEST_MTU, packets
 from rdmatop.engine.ib.recovery import Recovery
 from rdmatop.engine.timers import REORDER_NS, elapsed
 from rdmatop.model.health import AFTER, BEFORE, NAK, READ_AGAIN, RNR, TIMEOUT
@@ -21,10 +23,8 @@ from rdmatop.wire.packet import Packet
 HALF_RANGE: Final = 1 << 23
 # A PSN further off than this belongs to another connection that reuses the QP number.
 MAX_JUMP: Final = 1 << 16
-SMALLEST_MTU: Final = 256
 FOREVER: Final = (1 << 62) - 1
 MAX_UNACKNOWLEDGED: Final = 2048
-KEPT_READS: Final = 32  # finished ones, which may yet be asked for again
 # Longer than the usual ACK timeouts, after which a lost packet would have been resent.
 QUIET_NS: Final = 5_000_000_000
 
@@ -67,7 +67,7 @@ class Flow(State):
         if read is None:
             return False
         used = psn - read.sequence
-        return read.key < 0 or any(used == _packets(read.length, 256 << n) for n in range(5))
+        return read.key < 0 or any(used == packets(read.length, 256 << n) for n in range(5))
 
     def awaited_response(self, psn: i64) -> i64:
         """The first Read response still to come, among Reads asked for up to `psn`; or -1."""
@@ -81,11 +81,11 @@ class Flow(State):
 
     def read_repeated(self, psn: i64) -> Message | None:
         """The Read that a request repeats. One of unknown size only may have reached that far."""
-        read = self._find_read(psn)
+        read = reads.find(self._reads, psn)
         return read if read is not None and (read.last_psn >= 0 or read.sequence == psn) else None
 
     def requested(self, psn: i64) -> bool:
-        return psn < self.next or self._find_read(psn) is not None
+        return psn < self.next or reads.find(self._reads, psn) is not None
 
     def request(self, packet: Packet, action: i64) -> None:
         if not self.started or (self.announced and self.foreign(self.unwrap(packet.psn))):
@@ -94,7 +94,6 @@ class Flow(State):
         psn = self.unwrap(packet.psn)
         if psn < self.next:
             self._request_again(packet, action, psn)
-            self._make_room(packet)
             return
         message = self._current
         if psn > self.next and not self.follows(psn):
@@ -115,14 +114,13 @@ class Flow(State):
         elif message is not None and _continues(message, action, psn):
             self._place(message, packet, psn)
         self._current = None if place & ib.LAST else message
-        self._make_room(packet)
 
     def response(self, packet: Packet) -> None:
         psn = self.unwrap(packet.psn)
         recovery = self.recovery
         if not packet.place & ib.LAST:
             self.connection.mtu = packet.wire_end - packet.at
-        read = self._find_read(psn)
+        read = reads.find(self._reads, psn)
         if read is None:
             if psn >= self.acknowledged or self._holes.holds(psn):  # its request is missing
                 self.acknowledge(psn + 1, packet)
@@ -210,12 +208,6 @@ class Flow(State):
             # No ACK can be seen, but a requester that missed none goes on without resending.
             self._holes.blame_sniffer(self.next - 1, FOREVER)
 
-    def _make_room(self, packet: Packet) -> None:
-        if len(self.unacknowledged) > MAX_UNACKNOWLEDGED:
-            self.channel.delivered(self.unacknowledged.pop(0))
-            what = f"{MAX_UNACKNOWLEDGED:,} unacknowledged messages on a connection"
-            self.ledger.facts.reach_limit(what, packet.frame, packet.time_ns)
-
     def _blame_for_responses(self, before_ns: int) -> None:
         """A requester that went on to new work, and did not ask again, had the responses."""
         episode = self.recovery.episode
@@ -291,6 +283,10 @@ class Flow(State):
     def _begin(self, packet: Packet, action: i64, psn: i64, index: i64) -> Message:
         message = Message(_KINDS[action], self.side, psn, packet.frame, packet.time_ns)
         self.unacknowledged.insert(index, message)
+        if len(self.unacknowledged) > MAX_UNACKNOWLEDGED:
+            self.channel.delivered(self.unacknowledged.pop(0 if index else 1))
+            what = f"{MAX_UNACKNOWLEDGED:,} unacknowledged messages on a connection"
+            self.ledger.facts.reach_limit(what, packet.frame, packet.time_ns)
         whole = packet.place & ib.LAST != 0
         if action == ib.SEND:
             message.payload = self.channel.new_payload()
@@ -307,27 +303,21 @@ class Flow(State):
                 return message
             self._store(message, packet, psn)
             if not whole and message.length and self.connection.mtu:
-                message.last_psn = psn + _packets(message.length, self.connection.mtu) - 1
+                message.last_psn = psn + packets(message.length, self.connection.mtu) - 1
         if whole:
             self.channel.ended(message)
         return message
 
     def _begin_read(self, read: Message) -> None:
-        reads = self._reads
-        reads.append(read)
-        if len(reads) > 1 and reads[-2].sequence > read.sequence:
-            reads.sort(key=lambda message: message.sequence)
-        while len(reads) > KEPT_READS and reads[0].delivered:
-            reads.pop(0)
+        reads.remember(self._reads, read)
         self._size_read(read, -1)
         if read.last_psn < 0 and read.sequence == self.next - 1:
             self._unsized = read
 
     def _size_read(self, read: Message, last_psn: i64) -> None:
-        """A Read uses one PSN for each packet of its response."""
         mtu = self.connection.mtu
         if read.key >= 0 and (mtu or read.length <= SMALLEST_MTU):
-            last_psn = read.sequence + _packets(read.length, mtu or SMALLEST_MTU) - 1
+            last_psn = read.sequence + packets(read.length, mtu or SMALLEST_MTU) - 1
         if last_psn < 0:
             return
         read.last_psn = last_psn
@@ -337,20 +327,6 @@ class Flow(State):
             self._unsized = None
         if self._holes.holes:
             self._holes.remove(read.sequence + 1, last_psn + 1)
-
-    def _find_read(self, psn: i64) -> Message | None:
-        reads = self._reads
-        index: i64 = len(reads) - 1
-        while index >= 0:
-            read = reads[index]
-            if read.sequence <= psn:
-                last = read.last_psn
-                if last < 0:
-                    most = _packets(read.length, SMALLEST_MTU) if read.key >= 0 else MAX_JUMP
-                    last = read.sequence + most - 1
-                return read if psn <= last else None
-            index -= 1
-        return None
 
     def _place(self, message: Message, packet: Packet, psn: i64) -> None:
         self.ledger.extend(message, packet.frame, packet.time_ns)
@@ -382,10 +358,6 @@ class Flow(State):
 
 
 _KINDS: Final = bytes([SEND, SEND, WRITE, READ, ATOMIC])  # by action
-
-
-def _packets(length: i64, mtu: i64) -> i64:
-    return (length + mtu - 1) // mtu if length > 0 else 1
 
 
 def _continues(message: Message, action: i64, psn: i64) -> bool:
