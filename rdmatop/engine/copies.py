@@ -1,5 +1,6 @@
 """Notices a packet that was just seen, as when a mirror port copies it at ingress and egress."""
 
+from struct import Struct
 from typing import Final
 
 from mypy_extensions import i64, mypyc_attr
@@ -11,6 +12,7 @@ SLOTS: Final = 2048  # more would fall out of the processor's cache
 # A resend has a new IP identification. Where there is none, only time tells the two apart.
 WINDOW_NS: Final = 50_000_000
 WINDOW_WITHOUT_IDENT_NS: Final = 5_000_000
+SAVED: Final = Struct("4q")
 
 
 @mypyc_attr(acyclic=True)
@@ -26,14 +28,16 @@ class Copies:
     def __init__(self) -> None:
         self._slots = [Slot() for _ in range(SLOTS)]
 
-    def __getstate__(self) -> list[tuple[int, int, int, int]]:
-        """Tuples are pickled many times as fast as objects."""
-        return [(s.fingerprint, s.time_ns, s.earlier, s.earlier_ns) for s in self._slots]
+    def __getstate__(self) -> bytes:
+        """Bytes are pickled many times as fast as objects."""
+        return b"".join(
+            [SAVED.pack(s.fingerprint, s.time_ns, s.earlier, s.earlier_ns) for s in self._slots]
+        )
 
-    def __setstate__(self, state: list[tuple[int, int, int, int]]) -> None:
-        self._slots = [Slot() for _ in state]
-        for index, slot in enumerate(self._slots):
-            slot.fingerprint, slot.time_ns, slot.earlier, slot.earlier_ns = state[index]
+    def __setstate__(self, state: bytes) -> None:
+        self._slots = [Slot() for _ in range(SLOTS)]
+        for s, saved in zip(self._slots, SAVED.iter_unpack(state), strict=True):
+            s.fingerprint, s.time_ns, s.earlier, s.earlier_ns = saved
 
     def repeats(self, packet: Packet) -> bool:
         value = fingerprint(packet)

@@ -51,6 +51,7 @@ class Engine(State):
         if isinstance(event, Block):
             self.ledger.sink.add_block(event)
             self._block(event)
+            self._packet.data = b""  # or every copy of the engine would hold the block
             return
         try:
             self._note(event)

@@ -3,6 +3,7 @@
 from typing import Final, Generic, TypeVar
 
 from rdmatop.engine.facts import Facts
+from rdmatop.engine.timers import elapsed
 from rdmatop.model.connection import Connection
 from rdmatop.model.state import State
 from rdmatop.wire.packet import Packet
@@ -11,6 +12,8 @@ K = TypeVar("K")
 V = TypeVar("V")
 
 MAX_ENTRIES: Final = 65536
+# An ended connection's last packets come within this time, as TCP's TIME-WAIT assumes too.
+ENDED_NS: Final = 120_000_000_000
 
 
 def idlest(connections: dict[K, Connection], now_ns: int) -> list[K]:
@@ -30,22 +33,20 @@ class Table(State, Generic[K, V]):
         self._what = what
         self._entries: dict[K, V] = {}
         self._connections: dict[K, Connection] = {}
+        self._sweep_at = 0  # entries
 
     def get(self, key: K) -> V | None:
         return self._entries.get(key)
 
     def put(self, key: K, value: V, connection: Connection, packet: Packet) -> list[V]:
-        """Returns the entries that had to make room, for the caller to close."""
+        """Returns the entries that are long over or had to make room, for the caller to close."""
         self._remove(key)
+        old = self._sweep(packet.time_ns) if len(self._entries) >= self._sweep_at else []
         self._entries[key], self._connections[key] = value, connection
-        if len(self._entries) <= MAX_ENTRIES:
-            return []
-        self._facts.reach_limit(f"{MAX_ENTRIES:,} {self._what}", packet.frame, packet.time_ns)
-        keys = idlest(self._connections, packet.time_ns)
-        evicted = [self._entries[each] for each in keys]
-        for each in keys:
-            self._remove(each)
-        return evicted
+        if len(self._entries) > MAX_ENTRIES:
+            self._facts.reach_limit(f"{MAX_ENTRIES:,} {self._what}", packet.frame, packet.time_ns)
+            old += self._take(idlest(self._connections, packet.time_ns))
+        return old
 
     def discard(self, key: K, value: V) -> None:
         if self._entries.get(key) is value:
@@ -53,6 +54,23 @@ class Table(State, Generic[K, V]):
 
     def values(self) -> list[V]:
         return list(self._entries.values())
+
+    def _sweep(self, now_ns: int) -> list[V]:
+        ended = self._take(
+            [
+                key
+                for key, connection in self._connections.items()
+                if connection.over() and elapsed(connection.last_ns, now_ns, ENDED_NS)
+            ]
+        )
+        self._sweep_at = len(self._entries) * 5 // 4 + 1
+        return ended
+
+    def _take(self, keys: list[K]) -> list[V]:
+        values = [self._entries[key] for key in keys]
+        for key in keys:
+            self._remove(key)
+        return values
 
     def _remove(self, key: K) -> None:
         if key in self._entries:

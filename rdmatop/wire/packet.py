@@ -59,7 +59,7 @@ class Packet:
 
     def enter(self, layer: str, at: i64) -> None:
         if self.layers is not None:
-            self.layers.append((layer, at))
+            _note_layer(self.layers, layer, at)
 
     def on_ipoib(self) -> bool:
         return self.ipoib_frame == self.frame
@@ -82,3 +82,8 @@ class Packet:
         other.flags, other.side = self.flags, self.side
         other.repeat, other.unmatched = self.repeat, self.unmatched
         return other
+
+
+def _note_layer(layers: list[tuple[str, int]], layer: str, at: i64) -> None:
+    """Apart from `enter`, which is then small enough to cost next to nothing."""
+    layers.append((layer, at))

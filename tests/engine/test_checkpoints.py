@@ -1,15 +1,17 @@
 """Replay seeks by unpickling an engine, so one must go on exactly as if it had never stopped."""
 
 import gc
+import io
 import pickle
 import sys
+from collections import Counter
 from contextlib import closing
 
 import pytest
 
 from fixtures import damage, floods, storage
-from fixtures.capture import LAB
-from fixtures.dialogue import Iwarp, Roce
+from fixtures.capture import LAB, pcap
+from fixtures.dialogue import SECOND, Iwarp, Roce, Wire
 from rdmatop.collectors.file import FileSource
 from rdmatop.collectors.pcap import Pcap
 from rdmatop.collectors.stream import CaptureStream
@@ -86,3 +88,23 @@ def test_a_dropped_engine_leaves_no_calls_behind():
         gc.collect()
         left.append(sys.getallocatedblocks())
     assert left[2] - left[1] < 1000
+
+
+def test_of_a_connection_long_over_only_the_record_is_kept():
+    wire, engine = Wire(), Engine(Sink())
+    for number in range(200):
+        floods.mounted(Roce(wire, qpns=(100 + number, 100 + number))).disconnect()
+        wire.wait(60 * SECOND)
+    for event in CaptureStream("", Pcap()).feed(pcap(wire.frames)):
+        engine.handle(event)
+    kept = Counter()
+
+    class Census(pickle.Pickler):
+        def reducer_override(self, each):
+            kept[type(each).__name__] += 1
+            return NotImplemented
+
+    Census(io.BytesIO()).dump(engine)
+    assert kept["Connection"] == 200
+    assert 0 < kept["Link"] < 10
+    assert 0 < kept["RdmaSession"] < 30

@@ -75,6 +75,7 @@ class Tracker(Shared):
         inner.data, inner.frame, inner.time_ns = data, packet.frame, packet.time_ns
         inner.unmatched = packet.unmatched
         self._unwrap(at, packet.end, packet.wire_end - at, hop)
+        inner.data = b""  # it is a whole block
         return True
 
     def connected(self, message: Message, data: bytes, hop: Hop) -> None:

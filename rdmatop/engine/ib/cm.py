@@ -23,6 +23,7 @@ from rdmatop.model.connection import (
 from rdmatop.model.state import State
 from rdmatop.wire import cm
 from rdmatop.wire.cm import CmMessage
+from rdmatop.wire.ib import PSN_MASK
 from rdmatop.wire.packet import Packet
 
 CLIENT: Final = 0
@@ -120,6 +121,8 @@ class ConnectionManager(State):
         end.qpn, end.private_data = message.qpn, message.private_data
         link.paired = connection.ends[1 - side].qpn >= 0
         other = connection.ends[1 - side].address
+        if link.paired:
+            self._pairing.withdraw(link.flows[side].first & PSN_MASK, end.address, other)
         flow = link.flows[1 - side]
         if message.starting_psn >= 0 and not flow.started:
             flow.start(message.starting_psn)

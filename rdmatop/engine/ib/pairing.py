@@ -43,10 +43,16 @@ class Pairing(State):
 
     def announce(self, link: Link, psn: int, source: int, destination: int) -> None:
         """Half a handshake gave the PSN at which one side starts."""
-        for near in (psn, psn + ANNOUNCED_PSNS - 1 & ib.PSN_MASK):
-            key = (near // ANNOUNCED_PSNS, source, destination)
+        for key in _runs(psn, source, destination):
             others = [each for each in self._announced.get(key) or [] if _single(each[0])]
             self._announced.put(key, [*others[-MAX_RIVALS:], (link, psn)])
+
+    def withdraw(self, psn: int, source: int, destination: int) -> None:
+        """The other half has come."""
+        for key in _runs(psn, source, destination):
+            others = [each for each in self._announced.pop(key) or [] if _single(each[0])]
+            if others:
+                self._announced.put(key, others)
 
     def find_mate(self, link: Link, packet: Packet) -> Link | None:
         action = packet.action
@@ -118,6 +124,11 @@ class Pairing(State):
             links[:] = [other for other in links if _single(other)][-MAX_RIVALS:]
             links.append(link)
         return links
+
+
+def _runs(psn: int, source: int, destination: int) -> set[tuple[int, int, int]]:
+    last = psn + ANNOUNCED_PSNS - 1 & ib.PSN_MASK
+    return {(each // ANNOUNCED_PSNS, source, destination) for each in (psn, last)}
 
 
 def _single(link: Link) -> bool:

@@ -50,6 +50,13 @@ class Peers(Shared):
             each.connection.id for each in siblings[-MAX_SIBLINGS:] if _is_over(each, connection)
         ]
 
+    def leave(self, session: "RpcSession") -> None:
+        """It is closed, and leaves nothing to inherit."""
+        key = _hosts(session.connection)
+        siblings = [each for each in self._siblings.pop(key) or [] if each is not session]
+        if siblings:
+            self._siblings.put(key, siblings)
+
     def with_calls(self, session: "RpcSession", identifiers: list[int]) -> list["RpcSession"]:
         """Those of a session's siblings that still have calls open."""
         siblings = self._siblings.get(_hosts(session.connection)) or []

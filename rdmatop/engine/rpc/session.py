@@ -159,6 +159,8 @@ class RpcSession(Session):
             self.retry(self.early.pop(0), True)
         if self.has_pending():
             self.peers.wait_for_resends(self)
+        else:
+            self.peers.leave(self)
 
     def give_up(self, before: int) -> None:
         for pending in self.pending:
