@@ -1,10 +1,11 @@
 """The start of a capture: --to, --count and --duration, and a moment of a replay."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 
-from rdmatop.collectors.source import Source
+from rdmatop.collectors.source import Source, SourceError
 from rdmatop.model.block import Block
-from rdmatop.model.clock import Moment
+from rdmatop.model.clock import LOCAL, Moment, date_text
 from rdmatop.model.events import Event, Tick
 
 
@@ -47,10 +48,15 @@ class Excerpt(Source):
         self.name, self.live = source.name, source.live
         self._source = source
         self._until, self._count = until, count
+        self._events: Iterator[Event] = iter(())
+        self._ended = False
 
     def open(self) -> None:
         self._source.open()
         self.name = self._source.name
+        self._events = self._source.events()
+        if not self.live and not all(moment.relative for moment in self._until):
+            self._check_start()
 
     def close(self) -> None:
         self._source.close()
@@ -62,11 +68,29 @@ class Excerpt(Source):
         return self._source.progress()
 
     def events(self) -> Iterator[Event]:
-        events = self._source.events()
-        for event in cut(events, self._until, self._count):
+        for event in cut(self._note_the_end(), self._until, self._count):
             self.name = self._source.name
             yield event
+        self.partial = not self._ended
         if self.live:  # its helpers stop, and switch back what they switched on
             self.stop()
-            for _ in events:
+            for _ in self._events:
                 pass
+
+    def _note_the_end(self) -> Iterator[Event]:
+        for event in self._events:  # noqa: UP028 - `yield from` would close them with this
+            yield event
+        self._ended = True
+
+    def _check_start(self) -> None:
+        """A slip of the time zone would otherwise read as a capture with no packets."""
+        read = []
+        for event in self._events:
+            read.append(event)
+            if isinstance(event, Block) and event.count():
+                start_ns = event.times[0]
+                if any(moment.resolve(start_ns) < start_ns for moment in self._until):
+                    start = date_text(start_ns, LOCAL)
+                    raise SourceError(f"{self.name}: --to is before its first packet, at {start}")
+                break
+        self._events = chain(read, self._events)

@@ -17,6 +17,8 @@ class Source(ABC):
     """What the header shows: a file name, or a device and the way it is captured."""
 
     live = False
+    partial = False
+    """Reading was ended by --to, --count or --duration, and not by the capture."""
 
     @abstractmethod
     def open(self) -> None:

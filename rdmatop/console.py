@@ -107,7 +107,9 @@ class Console:
     def _scene(self, facts: Facts, history: Records, findings: list[Finding]) -> Scene:
         source = self.analysis.source
         running = history is not self._history or not self.analysis.finished
-        return Scene(source.name, facts, findings, history, running, self._clock, source.live, True)
+        scene = Scene(source.name, facts, findings, history, running, self._clock, source.live)
+        scene.unfolds, scene.partial = True, source.partial and not running
+        return scene
 
     def _carry_out(self, request: Move | Save, query: Query) -> str:
         if isinstance(request, Move):

@@ -1,6 +1,7 @@
 """Which moment of the capture the screen shows, and how keys move it."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
+from functools import lru_cache
 
 from rdmatop.engine.facts import Facts
 from rdmatop.findings import judge
@@ -8,13 +9,15 @@ from rdmatop.history.history import History
 from rdmatop.history.past import Past
 from rdmatop.model import screen
 from rdmatop.model.clock import SECOND, parse_moment
-from rdmatop.model.finding import Finding
+from rdmatop.model.finding import Finding, Severity
 from rdmatop.model.screen import Move
 
 NEARBY_CALLS = 64  # calls are numbered in nearly the order of their first frames
 NEARBY_FINDINGS = 6
+NEARBY_FRAMES = 16
 # A finding may need a wait after its evidence before it can be made.
 WAITS_NS = [tenths * SECOND // 10 for tenths in (0, 3, 6, 11, 21, 31, 51, 101, 301, 601, 3001)]
+Stop = tuple[int, frozenset[str]]  # a time, and the keys of the findings that are new then
 
 
 def all_findings(findings: list[Finding]) -> list[Finding]:
@@ -28,7 +31,7 @@ class Player:
         self._time_ns: int | None = None  # None follows the end
         self._frames: int | None = None  # where the position is a packet rather than a time
         self._built: tuple[tuple[int, int | None], Past] | None = None
-        self._raised: dict[str, int] = {}
+        self._shown = lru_cache(1024)(self._judge_at)
 
     @property
     def following(self) -> bool:
@@ -134,39 +137,46 @@ class Player:
         return ""
 
     def _step_finding(self, count: int, findings: list[Finding]) -> str:
+        """A finding may be shown for a while and then replaced, so the past itself is asked."""
         timed = [each for each in all_findings(findings) if each.start_ns is not None]
-        timed = [each for each in timed if each.at_least("warning")] or timed
+        least: Severity = "warning" if any(each.at_least("warning") for each in timed) else "info"
+        timed = [each for each in timed if each.at_least(least)]
         timed.sort(key=lambda each: each.start_ns or 0)
         text = ""
         for _ in range(abs(count)):
-            now_ns, start_ns = self.position_ns(), self.span()[0]
-            begun = [each for each in timed if (each.start_ns or 0) <= now_ns]
-            nearby = begun[-NEARBY_FINDINGS:]
-            if count > 0:
-                nearby += timed[len(begun) : len(begun) + NEARBY_FINDINGS // 2]
-            stops = [(max(start_ns, self._raised_ns(each)), each.code) for each in nearby]
-            ahead = [stop for stop in stops if (stop[0] - now_ns) * count > 0]
-            if not ahead:
+            now_ns = self.position_ns()
+            moments = self._moments(timed, now_ns)
+            find = self._next_stop if count > 0 else self._last_stop
+            stop = find(moments, now_ns, least)
+            if stop is None:
                 return text or f"There is no {'later' if count > 0 else 'earlier'} finding."
-            time_ns = (min(ahead) if count > 0 else max(ahead))[0]
-            self._seek(time_ns)
-            text = f"Found by now: {', '.join(code for ns, code in ahead if ns == time_ns)}"
+            self._seek(stop[0])
+            text = f"Found by now: {', '.join(sorted({key.split()[0] for key in stop[1]}))}"
         return text
 
-    def _raised_ns(self, finding: Finding) -> int:
-        """The first of a few likely moments at which the on-call engineer would have seen it."""
-        if finding.key not in self._raised:
-            frames, (start_ns, end_ns) = self._history.frames, self.span()
-            times = {frames.time_at(frame) for frame in finding.frames[:16]}
-            times |= {(finding.start_ns or 0) + wait for wait in WAITS_NS}
-            times.add((finding.start_ns or 0) + (finding.time_lost_ns or 0))
-            moments = [*sorted(ns for ns in times if start_ns <= ns < end_ns), end_ns]
+    def _moments(self, timed: list[Finding], now_ns: int) -> list[int]:
+        """Those at which the findings near the position are likely to have first shown."""
+        frames, (start_ns, end_ns) = self._history.frames, self.span()
+        at = bisect_right(timed, now_ns, key=lambda each: each.start_ns or 0)
+        times = set()
+        for finding in timed[max(0, at - NEARBY_FINDINGS) : at + NEARBY_FINDINGS]:
+            times |= {frames.time_at(frame) for frame in finding.frames[:NEARBY_FRAMES]}
+            times |= {(finding.start_ns or 0) + wait for wait in WAITS_NS} | {finding.end_ns or 0}
+        return [start_ns, *sorted(ns for ns in times if start_ns < ns < end_ns), end_ns]
 
-            def shown(time_ns: int) -> bool:
-                facts = Past(self._history, time_ns).facts
-                return any(each.key == finding.key for each in all_findings(judge(facts)))
+    def _next_stop(self, moments: list[int], now_ns: int, least: Severity) -> Stop | None:
+        known, later = self._shown(now_ns, least), [ns for ns in moments if ns > now_ns]
+        at = bisect_left(later, True, key=lambda ns: bool(self._shown(ns, least) - known))
+        return (later[at], self._shown(later[at], least) - known) if at < len(later) else None
 
-            self._raised[finding.key] = moments[
-                bisect_left(moments, True, hi=len(moments) - 1, key=shown)
-            ]
-        return self._raised[finding.key]
+    def _last_stop(self, moments: list[int], now_ns: int, least: Severity) -> Stop | None:
+        earlier = [ns for ns in moments if ns < now_ns]
+        known = self._shown(earlier[-1], least) if earlier else frozenset()
+        if not known:
+            return None
+        at = bisect_left(earlier, True, key=lambda ns: self._shown(ns, least) >= known)
+        return earlier[at], known - self._shown(earlier[at - 1], least) if at else known
+
+    def _judge_at(self, time_ns: int, least: Severity) -> frozenset[str]:
+        findings = all_findings(judge(Past(self._history, time_ns).facts))
+        return frozenset(each.key for each in findings if each.at_least(least))

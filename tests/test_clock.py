@@ -85,3 +85,16 @@ def test_from_hides_what_was_over_but_still_analyses_it():
     after = rdmatop(path, "--from", "5.7s", "--fail-on", "warning")
     assert after.returncode == 0 and "That hides 1 finding" in after.stdout
     assert "No fault found" not in after.stdout
+
+
+def test_a_report_says_that_it_was_cut_and_a_time_before_the_start_is_refused():
+    path, start_ns = lab_path("fault-mtu"), lab("fault-mtu")[0].time_ns
+    report = rdmatop(path, "--to", "0.5s").stdout
+    assert "Read only as far as 0.500 s." in report and "No fault found" not in report
+    assert "Read only" not in rdmatop(path, "--to", "1h").stdout
+    early = rdmatop(path, "--to", time_text(start_ns - 60 * SECOND, 0, "local", 0))
+    assert (early.returncode, early.stdout) == (1, "")
+    assert (
+        f"before its first packet, at 2026-12-24 {time_text(start_ns, 0, 'local', 0)} EST"
+        in early.stderr
+    )

@@ -137,7 +137,8 @@ def test_each_jump_to_a_finding_lands_where_it_shows():
         shown = {each.code for top in console.scene.findings for each in top.family()}
         assert set(said.partition(": ")[2].split(", ")) <= shown
         seen += said.partition(": ")[2].split(", ")
-    assert sorted(seen) == [
+    assert seen[0] == "packet-loss"  # until the retries run out
+    assert sorted(set(seen) - {"packet-loss"}) == [
         "call-unanswered",
         "mtu-mismatch",
         "reconnect-loop",

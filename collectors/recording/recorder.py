@@ -62,6 +62,7 @@ class Recorder(Source):
                 if not self._failure:
                     self._record(event)
                 yield event
+            self.partial = self.source.partial
         except SourceError as error:
             self._finish()
             raise SourceError("; ".join(filter(None, [str(error), self._failure]))) from error

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import get_args
 
 from rdmatop.model import call, connection
-from rdmatop.model.finding import SEVERITIES, Confidence, Side
+from rdmatop.model.finding import CODES, SEVERITIES, Confidence, Side
 
 # How a field's values are written and compared.
 TEXT, NUMBER, SIZE, DURATION, TIME, ADDRESS, FLAG, RANK = (
@@ -34,13 +34,20 @@ FIELDS = (
     Field("server", ADDRESS, "the end that listened"),
     Field("port", NUMBER, "either end's port"),
     Field("qp", NUMBER, "either end's QP number", ("qpn",)),
-    Field("conn", NUMBER, "the connection's ID", ("connection",)),
+    Field(
+        "conn", NUMBER, "the connection's ID; for a call, any that it was sent on", ("connection",)
+    ),
     Field("fabric", TEXT, "what carries it", choices=FABRICS),
-    Field("protocol", TEXT, "nfs, nfs4.2, nvme, iscsi, smb2, a --label", ("proto",)),
+    Field("protocol", TEXT, "nfs, nfs4.2, nvme, iser, smb, a --label", ("proto",)),
     Field("state", TEXT, "of a call or a connection", choices=STATES),
-    Field("failed", FLAG, "an error status, a broken connection, a NAK, a warning or worse"),
+    Field(
+        "failed",
+        FLAG,
+        "an error status, a connection that stranded calls, a NAK, a warning or worse",
+    ),
+    Field("unanswered", FLAG, "a call that is pending or was abandoned"),
     Field("call", NUMBER, "a call, by the frame in which it starts"),
-    Field("op", TEXT, "the operation", ("operation",)),
+    Field("op", TEXT, "the operation; WRITE also finds WRITE_10", ("operation",)),
     Field("ops", TEXT, "any operation of a compound", ("operations",)),
     Field("xid", NUMBER, "the XID, command ID, task tag or message ID", ("id",)),
     Field("status", TEXT, "the protocol's own name for the outcome; NOENT finds NFS3ERR_NOENT"),
@@ -60,7 +67,7 @@ FIELDS = (
     Field("length", SIZE, "its bytes on the wire", ("len",)),
     Field("psn", NUMBER, "its sequence number"),
     Field("packet", TEXT, "what it is, as in packet ~ NAK"),
-    Field("code", TEXT, "a finding's code, or that of one folded under it"),
+    Field("code", TEXT, "a finding's code, or that of one folded under it", choices=CODES),
     Field("severity", RANK, "info, warning or error", choices=SEVERITIES),
     Field("side", TEXT, "where the fault lies", choices=get_args(Side)),
     Field("confidence", TEXT, "certain, likely or possible", choices=get_args(Confidence)),

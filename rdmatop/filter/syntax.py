@@ -1,16 +1,18 @@
 """Parses a filter, and says where it is wrong."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 from rdmatop.filter import fields
 from rdmatop.filter.fields import BY_NAME, WORD, Field
 from rdmatop.filter.values import Test, make_test, suggestion
-from rdmatop.model.clock import UNIT_NS
 
 MAX_LENGTH = 4096
 MAX_DEPTH = 32
+MAX_VALUE_WORDS = 6
 TOKEN = re.compile(
     r"""\s*(?:(?P<sign>==|!=|<=|>=|=>|=<|!~|&&|\|\||[=<>~!(),{}&|])"""
     r"""|["“](?P<double>[^"”]*)["”]|'(?P<single>[^']*)'|(?P<word>[^\s=<>~!(),{}&|"'“]+))"""
@@ -22,8 +24,6 @@ SPELLINGS = {
 }  # fmt: skip
 COMPARISONS = ("==", "!=", "<", "<=", ">", ">=", "~", "!~", "in")
 RESERVED = (*COMPARISONS, "and", "or", "not", "(", ")", ",", "")
-SIZE_UNIT = re.compile(r"[kmgt]i?b?|b|bytes?")
-TIME_SUFFIX = re.compile(r"utc|z|am|pm|[0-9]{1,2}:[0-9:.]+z?")
 
 
 class FilterError(ValueError):
@@ -142,6 +142,9 @@ class _Parser:
         if self._next.meaning in COMPARISONS:
             hint = suggestion(token.text, list(BY_NAME))
             raise FilterError(f"there is no field {token.text}{hint}", token.column)
+        if token.meaning and re.search("[.:]", token.text):
+            with suppress(ValueError):  # as a word, 10.0.0.1 would also find 10.0.0.10
+                return Comparison(BY_NAME["host"], make_test(BY_NAME["host"], "==", token.text))
         return Comparison(WORD, make_test(WORD, "~", token.text))
 
     def _comparison(self, field: Field, name: Token) -> Expression:
@@ -177,22 +180,16 @@ class _Parser:
         token = self._next
         if token.meaning in RESERVED:
             raise FilterError(f"{field.name} needs a value here", token.column)
-        text = self._tokens.pop().text
-        while _continues(field, text, self._next.meaning or ""):
-            text += " " + self._tokens.pop().text
-        try:
-            return Comparison(field, make_test(field, sign, text))
-        except ValueError as error:
-            raise FilterError(str(error), token.column) from None
-
-
-def _continues(field: Field, text: str, word: str) -> bool:
-    """Whether the next word belongs to a value, as in 10 ms, 128 KiB or LID 4."""
-    if field.kind == fields.ADDRESS:
-        return text.lower() == "lid" and word not in RESERVED
-    if field.kind == fields.SIZE:
-        return text[-1:].isdigit() and SIZE_UNIT.fullmatch(word) is not None
-    unit = text[-1:].isdigit() and word in UNIT_NS
-    if field.kind == fields.TIME:
-        return unit or TIME_SUFFIX.fullmatch(word) is not None
-    return unit and field.kind == fields.DURATION
+        # A value may be several words, as in 10 ms, LID 4 or Mar 1 14:03 UTC. The longest wins.
+        spaced = field.kind in (fields.ADDRESS, fields.DURATION, fields.SIZE, fields.TIME)
+        following = takewhile(lambda each: each.meaning not in RESERVED, reversed(self._tokens))
+        words = [each.text for each in islice(following, MAX_VALUE_WORDS if spaced else 1)]
+        for count in range(len(words), 0, -1):
+            try:
+                test = make_test(field, sign, " ".join(words[:count]))
+            except ValueError as error:
+                mistake = str(error)
+            else:
+                del self._tokens[-count:]
+                return Comparison(field, test)
+        raise FilterError(mistake, token.column)

@@ -18,6 +18,7 @@ from rdmatop.model.units import parse_size
 Test = Callable[[Any, int], bool]  # a value, and the capture's start
 ORDERS = {"==": operator.eq, "<": operator.lt, "<=": operator.le, ">": operator.gt}
 ORDERS[">="] = operator.ge
+MAX_OFFERED = 9
 TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
@@ -31,6 +32,8 @@ def make_test(field: Field, sign: str, text: str) -> Test:
         raise ValueError(f"{field.name} cannot be compared with {sign}")
     compare = ORDERS[sign]
     if field.kind == fields.TIME:
+        if sign == "==":
+            raise ValueError("time needs < or >, as it is exact to the nanosecond")
         moment, placed = parse_moment(text), {}
 
         def in_time(value: int, start_ns: int) -> bool:
@@ -50,7 +53,8 @@ def suggestion(word: str, known: list[str]) -> str:
 
 def _choice(field: Field, text: str) -> int:
     if text not in field.choices:
-        hint = suggestion(text, list(field.choices)) or f"; it is one of {', '.join(field.choices)}"
+        near = [choice for choice in field.choices if text in choice] or field.choices
+        hint = suggestion(text, list(field.choices)) or f"; try {', '.join(near[:MAX_OFFERED])}"
         raise ValueError(f"{field.name} is never {text}{hint}")
     return field.choices.index(text)
 

@@ -7,6 +7,7 @@ from rdmatop.engine.facts import MAX_FRAMES, Facts, Tally
 from rdmatop.engine.host import BYPASS_PACKETS
 from rdmatop.model import labels
 from rdmatop.model.connection import Connection
+from rdmatop.model.events import EXCERPT
 from rdmatop.model.finding import Finding
 from rdmatop.model.units import duration, listed, plural, size
 
@@ -61,9 +62,11 @@ def _gaps(facts: Facts) -> Iterator[Finding]:
         paused = duration(sum(gap.end_ns - gap.start_ns for gap in facts.pauses))
         parts.append(f"was interrupted {plural(len(facts.pauses), 'time')}, for {paused} in all")
     if parts:
+        chosen = any(notice.code == EXCERPT for notice in facts.notices)
+        cause = "these were left out of it or missed" if chosen else "the sniffer lost these"
         finding = _finding(
             "capture-gap",
-            f"The capture {listed(parts)}: the sniffer lost these, not the network.",
+            f"The capture {listed(parts)}: {cause}, not {'lost by ' * chosen}the network.",
             "Capture less, with --snaplen 512 or a narrower --bpf, or on a quieter mirror port.",
             facts.gaps,
             facts.gap_bytes,

@@ -80,6 +80,7 @@ class Call:
     def __init__(self, identifier: int, first: Message) -> None:
         self.serial: i64 = -1
         self.connection = 0
+        self.earlier_connections: list[int] | None = None  # on which it went unanswered
         self.fabric = ""
         self.protocol = ""
         self.version = -1

@@ -54,4 +54,6 @@ class Notice:
     text: str
 
 
+EXCERPT = "excerpt"  # the notice in a file that holds only chosen packets
+
 Event = Block | Tick | Drops | CutShort | Skew | Gap | Notice | HostState

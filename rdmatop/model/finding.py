@@ -8,6 +8,17 @@ Side = Literal["client", "server", "network", "subnet-manager", "capture"]
 Confidence = Literal["certain", "likely", "possible"]
 
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "error")
+CODES = (
+    "capture-midstream", "capture-gap", "capture-duplicates", "capture-one-way",
+    "capture-snapped", "capture-cut-short", "capture-bypassed", "no-rdma-traffic",
+    "capture-limit", "decoder-failure", "packet-loss", "retries-exhausted", "mtu-mismatch",
+    "receiver-not-ready", "remote-error", "iwarp-terminate", "connect-refused",
+    "connect-unanswered", "reconnect-loop", "tcp-fallback", "call-unanswered", "slow-server",
+    "credits-exhausted", "rdma-error", "protocol-violation", "rpc-rejected", "service-error",
+    "pause-storm", "wrong-traffic-class", "congestion", "address-unanswered",
+    "duplicate-address", "stale-path", "sa-unavailable", "no-path", "join-failed",
+    "pkey-mismatch", "ipoib-mode-mismatch", "fabric-changed",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)

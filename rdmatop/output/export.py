@@ -15,7 +15,7 @@ from rdmatop.filter.matching import Matcher
 from rdmatop.filter.syntax import parse
 from rdmatop.history.frames import FramesGone
 from rdmatop.model.block import SECOND_SIGHTING
-from rdmatop.model.events import Notice
+from rdmatop.model.events import EXCERPT, Notice
 from rdmatop.model.units import plural, printable
 from rdmatop.output.strip import Stripper
 from rdmatop.views.choice import Choice
@@ -37,7 +37,11 @@ def matching(
     if to_ns is not None:
         frames = range(frames.start, min(frames.stop, scene.history.frames_until(to_ns) + 1))
     what = f"frames {frames.start} to {frames.stop - 1}" + (f" where {text}" if text else "")
-    return Choice(what, frames, Matcher(parse(text), packet_fields(scene), scene.facts.start_ns))
+    return Choice(
+        what,
+        frames,
+        Matcher(parse(text), packet_fields(scene, whole_calls=True), scene.facts.start_ns),
+    )
 
 
 def save_new(scene: Scene, choice: Choice, path: str, strip: bool) -> Generator[str, None, str]:
@@ -120,13 +124,20 @@ def write(
             writer.packet(data, frame.wire_length, frame.time_ns, frame.link_type, comment)
         )
         if count == 1:  # after the first interface, where other tools accept it
-            records.append(writer.note(Notice("excerpt", f"This file holds only {about}.")))
+            records.append(writer.note(_notice(about, len(chosen), scene)))
         if not count % BATCH:
             file.append(b"".join(records))
             records = []
             yield f"saving {min(1, count / len(chosen)):.0%}"
     file.append(b"".join(records) + writer.footer())
     return count
+
+
+def _notice(about: str, chosen: int, scene: Scene) -> Notice:
+    """For whoever opens the file in rdmatop."""
+    if chosen >= scene.facts.packets - scene.facts.second_sightings.count:
+        return Notice("copy", f"This file holds {about}.")
+    return Notice(EXCERPT, f"This file holds only {about}. The whole may give other findings.")
 
 
 def _direction(packet: Packet) -> tuple[int, ...]:

@@ -10,7 +10,7 @@ from rdmatop.analysis import Analysis
 from rdmatop.collectors.source import Source, SourceError
 from rdmatop.findings import judge
 from rdmatop.model.finding import Finding
-from rdmatop.model.units import listed, printable
+from rdmatop.model.units import printable
 from rdmatop.output import document, records
 from rdmatop.output.reading import read_events
 from rdmatop.output.sinks import Outputs
@@ -40,6 +40,7 @@ def run(source: Source, options: Namespace, files: list[str]) -> tuple[list[Find
         finally:
             sys.stdout.writelines(line + "\n" for line in outputs.finish())
         scene.source, scene.judged = source.name, judge(analysis.facts)
+        scene.partial = source.partial
         if saved is not None:
             from rdmatop.output.export import save_all
 
@@ -66,8 +67,9 @@ def _print(scene: Scene, error: str, options: Namespace) -> None:
 
         shown = text.frame_text(scene, options.show, error) if options.show else None
         sys.stdout.write(shown or text.report_text(scene))
-    elif scene.selection and (ignored := scene.selection.call.ignored):
-        say(f"calls have no {listed(ignored)}, so that part of the filter was left out")
+    if scene.selection and (options.json or options.calls):
+        for line in scene.selection.left_out(("calls",) if options.calls else ()):
+            say(line)
     sys.stdout.flush()
 
 

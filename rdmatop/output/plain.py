@@ -15,7 +15,7 @@ from rdmatop.wire.xdr import Cut, Malformed
 SEND_HEADERS = {"nvme": nvme.COMMAND_BYTES, "iscsi": iser.PDU_BYTES, "smb2": smbdirect.PADDED_BYTES}
 # Their RDMA transfers describe the device, and hold none of its blocks.
 DESCRIBING = ("CONNECT", "IDENTIFY", "GET_LOG_PAGE", "INQUIRY", "REPORT_LUNS", "READ_CAPACITY_10",
-              "SERVICE_ACTION_IN_16", "MODE_SENSE_6", "MODE_SENSE_10")  # fmt: skip
+              "SERVICE_ACTION_IN_16", "MODE_SENSE", "MODE_SENSE_10")  # fmt: skip
 
 
 def plain_pieces(call: Call) -> list[bytes]:

@@ -60,8 +60,10 @@ class Stripper:
         """What NVMe, iSER and SMB Direct have besides their commands' fixed parts."""
         packet, calls = sighting.packet, sighting.calls
         plain = bool(calls) and all(map(sends_are_plain, calls))
-        describing = plain and all(call.operation in DESCRIBING for call in calls)
         connection = sighting.connections[0]
+        # Where a command may have been missed, its data can pass for that of the one before.
+        whole = connection.flawless() and not connection.inferred
+        describing = plain and whole and all(call.operation in DESCRIBING for call in calls)
         if packet.kind == kinds.BTH:
             sent = ib.ACTIONS[packet.opcode] == ib.SEND
             if describing or (plain and sent):
@@ -69,8 +71,8 @@ class Stripper:
             sends = (
                 [(packet.at, packet.end)] if sent and ib.PLACES[packet.opcode] & ib.FIRST else []
             )
-        elif describing and connection.flawless() and not connection.inferred:
-            yield packet.at, packet.end  # otherwise the segment might hold an unknown call's data
+        elif describing:
+            yield packet.at, packet.end
         for at, end in sends:
             send = packet.data[at:end]
             # A segment may also hold Sends that belong to no call.

@@ -11,7 +11,7 @@ from rdmatop.engine.facts import Facts
 from rdmatop.filter.matching import Getter
 from rdmatop.history.frames import Frame
 from rdmatop.model import address, labels
-from rdmatop.model.call import ANSWERED, Call
+from rdmatop.model.call import ABANDONED, ANSWERED, PENDING, Call
 from rdmatop.model.connection import FAILED, REFUSED, Connection
 from rdmatop.model.finding import SEVERITIES, Finding
 from rdmatop.views.detail.call import purpose
@@ -24,6 +24,12 @@ T = TypeVar("T")
 U = TypeVar("U")
 Fields = dict[str, Getter[T]]
 ADDRESS = re.compile(r"LID [0-9]+|[0-9]+(?:\.[0-9]+){3}|[0-9a-f]*:[0-9a-f]*:[0-9a-f:]*")
+OTHER_NAMES = {
+    "iscsi": ("iser", "scsi"),
+    "smb2": ("smb", "smb3", "smbdirect", "smb-direct"),
+    "nvme": ("nvme-of", "nvmeof", "nvmf"),
+    "nfs-callback": ("callback",),
+}
 OF_THE_ENDS = ("host", "client", "server", "port", "qp")
 
 
@@ -53,9 +59,24 @@ def _fabric(fabric: str) -> list[str]:
     return [fabric, fabric.partition("-")[0]]
 
 
+def _protocols(of: Call | Connection) -> list[str]:
+    """Every name that it goes by."""
+    names = [of.protocol, *OTHER_NAMES.get(of.protocol, ())]
+    if of.protocol == "nfs" and of.version >= 0:
+        versions = [f"{of.version}.{of.minor_version}"] * (of.minor_version >= 0) + [
+            str(of.version)
+        ]
+        names = [f"nfs{v}{version}" for version in versions for v in ("v", "")] + names
+    return names
+
+
 def connection_fields(facts: Facts) -> Fields[Connection]:
     def protocol(c: Connection) -> list[str]:
-        return [c.protocol, labels.service(c, facts.labels).removesuffix("?")]
+        return [
+            *_protocols(c),
+            labels.service(c, facts.labels).removesuffix("?"),
+            labels.label(c, facts.labels),
+        ]
 
     def words(c: Connection) -> list[str]:
         ends = [text for end in c.ends for text in (labels.host_and_port(end), end.owner)]
@@ -80,7 +101,7 @@ def connection_fields(facts: Facts) -> Fields[Connection]:
         "fabric": lambda c: _fabric(c.fabric),
         "protocol": protocol,
         "state": lambda c: [c.state],
-        "failed": lambda c: [c.state in (FAILED, REFUSED) or c.errors > 0],
+        "failed": lambda c: [c.state in (FAILED, REFUSED) or c.errors > 0 or c.stranded > 0],
         "size": lambda c: [c.ends[0].bytes + c.ends[1].bytes],
         "latency": lambda c: [c.timings.latency.highest] if c.timings.latency.count else [],
         "calls": lambda c: [c.calls],
@@ -90,15 +111,18 @@ def connection_fields(facts: Facts) -> Fields[Connection]:
     }
 
 
+def _carriers(call: Call) -> list[int]:
+    return [call.connection, *(call.earlier_connections or ())]
+
+
 def _statuses(call: Call) -> list[str]:
     outcome = labels.outcome(call)
     return [outcome, *(outcome[at + 1 :] for at, char in enumerate(outcome) if char == "_")]
 
 
-def _protocols(call: Call) -> list[str]:
-    shown = labels.protocol(call)
-    major = shown.partition(".")[0]
-    return [shown, call.protocol, major, *(each.replace("NFSv", "nfs") for each in (shown, major))]
+def _operations(names: list[str]) -> list[str]:
+    """WRITE also stands for SCSI's WRITE_10."""
+    return names + [stem for name in names if (stem := re.sub(r"_[0-9]+$", "", name)) != name]
 
 
 def _phase(spent: Callable[[Call], int]) -> Getter[Call]:
@@ -107,26 +131,29 @@ def _phase(spent: Callable[[Call], int]) -> Getter[Call]:
 
 def call_fields(facts: Facts) -> Fields[Call]:
     def connection(call: Call) -> list[Connection]:
-        found = facts.connections.get(call.connection)
-        return [found] if found else []
+        return list(filter(None, map(facts.connections.get, _carriers(call))))
+
+    def protocol(call: Call) -> list[str]:
+        return _protocols(call) + [labels.label(each, facts.labels) for each in connection(call)]
 
     def words(c: Call) -> list[str]:
-        texts = [purpose(c), labels.outcome(c), c.state, labels.protocol(c), labels.identifier(c)]
-        texts += [c.file.label if c.file else "", c.fabric]
+        texts = [f"{purpose(c)} {c.file.label if c.file else ''}", labels.outcome(c), c.state]
+        texts += [*protocol(c), labels.identifier(c), c.fabric, labels.FABRIC_NAMES[c.fabric]]
         return texts + [labels.host(end) for each in connection(c) for end in each.ends]
 
     of_ends = {name: connection_fields(facts)[name] for name in OF_THE_ENDS}
     return _through(of_ends, connection) | {
         "time": lambda c: [c.start_ns],
         "frame": lambda c: [frame for frame in (c.call_frame, c.reply_frame) if frame],
-        "conn": lambda c: [c.connection],
+        "conn": _carriers,
         "fabric": lambda c: _fabric(c.fabric),
-        "protocol": _protocols,
+        "protocol": protocol,
         "state": lambda c: [c.state],
         "failed": lambda c: [c.failed or bool(c.problems)],
+        "unanswered": lambda c: [c.state in (PENDING, ABANDONED) and not c.waits],
         "call": lambda c: [c.call_frame or c.reply_frame],
-        "op": lambda c: purpose(c).split("+"),
-        "ops": lambda c: c.operations or [c.operation],
+        "op": lambda c: _operations(purpose(c).split("+")),
+        "ops": lambda c: _operations(c.operations or [c.operation]),
         "xid": lambda c: [c.id],
         "status": _statuses,
         "file": lambda c: [c.file.label] if c.file else [],
@@ -161,7 +188,9 @@ def finding_fields() -> Fields[Finding]:
         "count": lambda f: [f.count],
         "lost": lambda f: [] if f.time_lost_ns is None else [f.time_lost_ns],
         "word": lambda f: [
-            text for e in f.family() for text in (e.code, e.severity, e.subject, e.summary)
+            text
+            for e in f.family()
+            for text in (e.code, e.severity, e.side or "", e.subject, e.summary)
         ],
     }
 
@@ -199,11 +228,21 @@ class Sighting:
         return [packet.source_port, packet.destination_port] if packet.kind in (TCP, UDP) else []
 
 
-def packet_fields(scene: Scene) -> Fields[Sighting]:
+def packet_fields(scene: Scene, whole_calls: bool = False) -> Fields[Sighting]:
+    """With `whole_calls`, a finding's packets include the rest of its evidence's calls."""
+    history = scene.history if whole_calls else None
+    concerns: dict[int, list[Finding]] = defaultdict(list)
     proves: dict[int, list[Finding]] = defaultdict(list)
     for finding in scene.findings:
         for frame in finding.evidence():
             proves[frame].append(finding)
+            for serial in history.serials_of(frame) if history else ():
+                concerns[serial].append(finding)
+
+    def findings(sighting: Sighting) -> list[Finding]:
+        serials = history.serials_of(sighting.frame.number) if history else []
+        of_calls = [finding for serial in serials for finding in concerns.get(serial, [])]
+        return proves.get(sighting.frame.number, []) + of_calls
 
     def bth(read: Callable[[Packet], Any]) -> Getter[Sighting]:
         return lambda s: [read(s.packet)] if s.packet.kind == BTH else []
@@ -220,15 +259,17 @@ def packet_fields(scene: Scene) -> Fields[Sighting]:
         "psn": bth(lambda packet: packet.psn),
         "packet": lambda s: summary(s.packet)[:1],
         "failed": lambda s: [summary(s.packet)[1] in ("error", "warning")],
-        "word": lambda s: [summary(s.packet)[0], *addresses(s.packet)],
+        "word": lambda s: [
+            summary(s.packet)[0],
+            *addresses(s.packet),
+            *map(str, [s.frame.number, *([s.packet.qpn, s.packet.psn] * (s.packet.kind == BTH))]),
+        ],
     }
     of_calls: Fields[Sighting] = _through(call_fields(scene.facts), lambda s: s.calls)
     of_connections: Fields[Sighting] = _through(
         connection_fields(scene.facts), lambda s: s.connections
     )
-    of_findings: Fields[Sighting] = _through(
-        finding_fields(), lambda s: proves.get(s.frame.number, [])
-    )
+    of_findings: Fields[Sighting] = _through(finding_fields(), findings)
     # A filter that picks a call or a connection in its own pane picks all of its packets here.
     related = _with(of_calls, of_connections, "protocol", "state")
     related |= {name: of_connections[name] for name in (*OF_THE_ENDS, "conn", "fabric")}

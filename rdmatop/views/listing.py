@@ -164,7 +164,7 @@ class Listing:
         if self._fault:
             return self._fault
         if self._matches.ignored:
-            return f"{self.pane.name} have no {listed(self._matches.ignored)}"
+            return f"not narrowed by {listed(self._matches.ignored)}"
         return "the rest are left out" if not self._plain and self._found.full else ""
 
     def _restart(self) -> None:

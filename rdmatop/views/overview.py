@@ -50,19 +50,22 @@ def overview(scene: Scene, width: int, plot_height: int = 2) -> list[Node]:
 def all_clear(scene: Scene) -> str:
     if not scene.facts.packets:
         return "Waiting for packets." if scene.running else "No packets."
-    if scene.hidden_findings:
+    if scene.hidden_findings or scene.partial:
         return "No fault in what is shown."
     return "No fault found" + (" so far." if scene.running else " in what the capture shows.")
 
 
 def scope(scene: Scene) -> list[str]:
-    """What --from and --filter leave out."""
+    """What --from, --to and --filter leave out."""
     facts, lines = scene.facts, []
     if facts.since_ns > facts.start_ns:
         late = ", which is after the end" if facts.since_ns > facts.now_ns() else ""
         lines.append(f"Shown from {scene.moment(facts.since_ns, 3)} on{late}.")
+    if scene.partial and not scene.live:
+        lines.append(f"Read only as far as {scene.moment(facts.now_ns(), 3)}.")
     if scene.selection is not None:
-        lines.append(f"Filter: {scene.selection.text}. The plots show all traffic.")
+        lines.append(f"Filter: {scene.selection.text}.")
+        lines += [*scene.selection.left_out(), "The plots show all traffic."]
     if scene.hidden_findings:
         lines.append(f"That hides {plural(scene.hidden_findings, 'finding')}.")
     return [" ".join(lines)] if lines else []

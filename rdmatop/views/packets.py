@@ -102,6 +102,8 @@ class PacketsPane(Pane):
         return int(key)
 
     def empty(self) -> str:
+        if self.scene.facts.packets:
+            return "No packets since the time that --from gives."
         return "Waiting for packets." if self.scene.running else "The capture holds no packets."
 
     def _frame(self, key: str) -> tuple[Frame | None, list[Call]]:

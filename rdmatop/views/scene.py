@@ -26,6 +26,7 @@ class Scene:
     running: bool = False  # more is to come
     clock: str = RELATIVE
     live: bool = False
+    partial: bool = False  # the rest of the capture was not read
     unfolds: bool = False  # it is on the screen, where folded lines take no room
     selection: "Selection | None" = None  # of a headless output
 

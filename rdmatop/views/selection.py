@@ -9,6 +9,7 @@ from rdmatop.model.call import Call
 from rdmatop.model.connection import Connection
 from rdmatop.model.finding import Finding
 from rdmatop.model.totals import Totals
+from rdmatop.model.units import listed
 from rdmatop.views.fields import call_fields, connection_fields, finding_fields
 
 
@@ -30,3 +31,16 @@ class Selection:
     @cached_property
     def finding(self) -> Matcher[Finding]:
         return Matcher(self._expression, finding_fields(), self._facts.start_ns)
+
+    def left_out(self, only: tuple[str, ...] = ()) -> list[str]:
+        """The terms that do not narrow each kind of row, as sentences."""
+        ignored = {
+            "findings": self.finding.ignored,
+            "connections": self.connection.ignored,
+            "calls": self.call.ignored,
+        }
+        return [
+            f"{rows.capitalize()} are not narrowed by {listed(names)}."
+            for rows, names in ignored.items()
+            if names and (not only or rows in only)
+        ]

@@ -1,12 +1,13 @@
 """The filter language. The expected rows come from the kernels' truth files and from tshark."""
 
 import json
+from datetime import UTC, datetime, timedelta
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from fixtures.capture import lab_path, truth
+from fixtures.capture import lab, lab_path, truth
 from rdmatop.filter.fields import FIELDS
 from rdmatop.filter.syntax import FilterError, completions, parse
 from rdmatop.model.screen import Order
@@ -58,10 +59,10 @@ def test_numbers_and_units(console):
     calls, xid = analyse(lab_path(NAME)).by_id, next(iter(TRUE))
     assert xids(console, f"xid == {xid.upper()}") == xids(console, f"id {int(xid, 16)}") == {xid}
     slow = {each for each in TRUE if calls[each]["latency_ns"] > 10**7}
-    for text in ("10ms", "10 MS", "0.01s", "10000us"):
+    for text in ("10ms", "10 MS", "0.01s", "10000us", "0s 10 ms"):
         assert xids(console, f"latency > {text}") == slow != set()
     large = {each for each in TRUE if calls[each]["data_bytes"] >= 131072}
-    for text in ("128K", "128 KiB", "128kb", "0x20000", "0.125M"):
+    for text in ("128K", "128 KiB", "128kb", "128 kilobytes", "0x20000", "0.125M"):
         assert xids(console, f"size >= {text}") == large != set()
 
 
@@ -105,7 +106,7 @@ def test_connections_findings_and_the_fabric():
 
 def test_a_field_that_a_table_lacks_is_left_out_and_named(console):
     snapshot, _ = answer(console, "Connections", filter="op == WRITE and port 20049")
-    assert (snapshot.total, snapshot.note) == (1, "Connections have no op")
+    assert (snapshot.total, snapshot.note) == (1, "not narrowed by op")
 
 
 def test_every_field_belongs_to_some_table(console):
@@ -128,6 +129,8 @@ def test_every_field_belongs_to_some_table(console):
         ("op read▶)", ") has no ( before it"),
         ('file == ▶"big', "this quote is never closed"),
         ("server▶", 'to look for the word, write "server"'),
+        ("time == ▶3s", "time needs < or >"),
+        ("code ▶mtu_mismatch", "did you mean mtu-mismatch?"),
         ("time > ▶noon", "is not a time"),
         ("(" * 32 + "▶(x", "nests at most 32 deep"),
         ("x" * 4096 + "▶x", "at most 4,096 characters"),
@@ -183,7 +186,11 @@ def test_a_filter_never_passes_a_fault_off_as_health():
     report = rdmatop(path, "--filter", "host 192.0.2.9").stdout
     assert "No fault in what is shown" in report and "That hides 1 finding" in report
     assert rdmatop(path, "--calls", "--filter", "getattr", "--fail-on", "error").returncode == 3
-    assert "calls have no code" in rdmatop(path, "--calls", "--filter", "code x").stderr
+    assert (
+        "Calls are not narrowed by side"
+        in rdmatop(path, "--calls", "--filter", "side client").stderr
+    )
+    assert "Findings are not narrowed by port" in rdmatop(path, "--filter", "port 2049").stdout
 
 
 @pytest.mark.parametrize("pane", PANES[1:], ids=TABLES)
@@ -237,3 +244,56 @@ def test_the_manual_has_every_field_and_only_valid_examples():
     names = [name for field in FIELDS for name in (field.name, *field.aliases)]
     assert [name for name in names if f"`{name}`" not in manual] == []
     assert all(map(parse, manual.split("```")[1].strip().splitlines()))
+
+
+def test_a_time_may_be_several_words(console):
+    moment = datetime.fromtimestamp(lab(NAME)[0].time_ns // 10**9 + 2, UTC)
+    expected = xids(console, f"time > {moment.timestamp():.0f}")
+    forms = ["%H:%M:%S GMT", "%F %T +0000", "%b %d %T UTC"]
+    texts = [*map(moment.strftime, forms), f"{moment + timedelta(hours=1):%T} +01:00"]
+    assert [xids(console, f"time > {text} port 20049") for text in texts] == [expected] * 4
+    assert set() < expected < TRUE.keys()
+
+
+def test_a_bare_address_is_that_host_alone(console):
+    assert xids(console, "192.0.2.1") == TRUE.keys()
+    longer = [
+        frame.holding(frame.data.replace(bytes([192, 0, 2, 1]), bytes([192, 0, 2, 10])))
+        for frame in lab(NAME)
+    ]
+    assert rows(opened(longer), "Calls", filter="192.0.2.1") == []
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [("iser-roce", "protocol iser"), ("nvme-roce", "protocol nvme-of"),
+     ("nfs4.2-roce", "proto nfs4.2"),
+     ("nfs4.2-roce", "proto NFSv4"), ("nfs4.2-roce", "protocol prod"), ("nfs4.2-roce", "RoCEv2")],
+)  # fmt: skip
+def test_other_names_find_the_calls_and_their_connections(name, text):
+    console = opened(lab_path(name), "--label", "20049=prod")
+    for pane in ("Calls", "Connections"):
+        # A NULL call shows no minor version.
+        found, all_ = (
+            rows(console, pane, filter=f"{each} and op != NULL") for each in (text, "fabric roce")
+        )
+        assert found == all_ != []
+        assert rows(console, pane, filter="proto nfs4.1") == []
+
+
+def test_write_finds_scsis_writes():
+    found = rows(opened(lab_path("iser-roce")), "Calls", filter="op == WRITE")
+    assert len(found) == truth("iser-roce")["scsi_commands"]["WRITE_10"]
+
+
+def test_a_call_that_was_sent_again_is_on_each_of_its_connections():
+    console = opened(lab_path("fault-mtu"))
+    (sends,) = {
+        call["sends"] for call in truth("fault-mtu")["calls"] if call["procedure"] == "WRITE"
+    }
+    broken = rows(console, "Connections", filter="failed")
+    assert len(broken) == sends - 1
+    for row in broken:
+        assert len(rows(console, "Calls", filter=f"conn {row['ID']} and op WRITE")) == 1
+    waiting = rows(opened(lab_path("fault-mtu"), "--to", "10s"), "Calls", filter="unanswered")
+    assert [row["Operation"] for row in waiting] == ["WRITE"]

@@ -10,6 +10,7 @@ from rdmatop.engine import ethernet as pauses
 from rdmatop.engine import host
 from rdmatop.findings import calls, ethernet, loss, reconnects, service
 from rdmatop.findings.service.meanings import PERSISTENT_COUNT, PERSISTENT_NS
+from rdmatop.model.finding import CODES
 from rdmatop.model.health import STALL_NS
 
 MANUAL = (Path(__file__).parents[2] / "docs/findings.md").read_text()
@@ -24,6 +25,7 @@ NOT_CODES = {
 def test_it_lists_exactly_the_codes_that_exist():
     modules = Path(rdmatop.findings.__file__).parent.rglob("*.py")
     source = "".join(path.read_text() for path in modules)
+    assert ROWS.keys() == set(CODES)
     assert ROWS.keys() == set(re.findall(r'"([a-z]+(?:-[a-z]+)+|congestion)"', source)) - NOT_CODES
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from fixtures import damage, rpc, storage
 from fixtures.capture import lab, lab_path, pcap
-from fixtures.dialogue import CLIENT, FABRICS, Iwarp, Roce, Tcp
+from fixtures.dialogue import CLIENT, FABRICS, SERVER, Iwarp, Roce, Tcp
 from fixtures.forms import FORMS
 from rdmatop.model.screen import Move, Save, Subject
 from rdmatop.output.extract import Extractor
@@ -190,3 +190,27 @@ def test_blocks_and_smb_data_are_blanked(tour, fabric, harm, tmp_path):
             for each in (frames, out)
         ]
         assert outcomes[0] == outcomes[1]
+
+
+@pytest.mark.parametrize("name", ["fault-mtu", "fault-stale-handle", "fault-loss"])
+def test_a_finding_saved_by_its_code_opens_with_the_same_verdict(name, tmp_path):
+    code, out = analyse(lab_path(name)).codes[0], tmp_path / "out"
+    rdmatop(lab_path(name), "--filter", f"code == {code}", "--write", out)
+    again = analyse(out)
+    assert again.codes[0] == code and "holds only" in again.document["capture"]["notices"][0]
+    assert not any("the sniffer lost" in finding["summary"] for finding in again.findings)
+
+
+def test_blocks_are_blanked_where_a_hole_makes_them_look_like_an_inquirys_data(tmp_path):
+    link, data = Roce(), storage.content(4096)
+    session = storage.Iser(link).open()
+    session.command(1, bytes([0x12, 0, 0, 0, 255, 0]), reads=255)
+    link.write(SERVER, 0x101, storage.BASE, bytes(36))
+    seen = len(link.frames)
+    session.status(1)
+    session.command(1, storage.cdb16(0x88, 0, 8), reads=len(data))
+    missed = len(link.frames)
+    link.write(SERVER, 0x101, storage.BASE, data)
+    session.status(1)
+    out = saved(opened(link.frames[:seen] + link.frames[missed:]), tmp_path / "out", strip=True)
+    assert data[16:32] not in out.read_bytes()

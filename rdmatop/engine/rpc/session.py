@@ -1,5 +1,7 @@
 """Pairs RPC calls with their replies, on any transport."""
 
+from typing import Final
+
 from rdmatop.engine.ledger import Ledger
 from rdmatop.engine.rpc import nfs
 from rdmatop.engine.rpc.call import Half, RpcCall
@@ -11,6 +13,8 @@ from rdmatop.model.call import ABANDONED, ANSWERED, REPLY_ONLY
 from rdmatop.model.connection import CLOSED, UNKNOWN, Connection
 from rdmatop.model.message import Message
 from rdmatop.wire.programs.catalogue import is_transient
+
+MAX_EARLIER: Final = 256  # connections that one call was sent on
 
 
 class RpcSession(Session):
@@ -131,6 +135,8 @@ class RpcSession(Session):
             call.end_ns = response.message.end_ns
             if connection.protocol == "rpc" and call.protocol == "nfs":
                 connection.protocol = call.protocol
+            if connection.minor_version < 0 and call.protocol == "nfs":
+                connection.version, connection.minor_version = call.version, call.minor_version
         else:
             unseen = not connection.ends[1 - call.side].packets
             call.outcome_unknown = (
@@ -191,6 +197,8 @@ class RpcSession(Session):
             owner.connection.state = CLOSED
         owner.connection.stranded = max(1, owner.connection.stranded)
         self.connection.calls += 1
+        earlier = (call.earlier_connections or [])[-MAX_EARLIER:]
+        call.earlier_connections = [*earlier, owner.connection.id]
         return call
 
     def _put_away(self, call: RpcCall, half: Half | None) -> None:
