@@ -46,7 +46,7 @@ class Copies:
         if slot.fingerprint == value:
             age = now - slot.time_ns
         else:
-            age = now - slot.earlier_ns if slot.earlier == value else WINDOW_NS
+            age = now - slot.earlier_ns if slot.earlier == value else i64(WINDOW_NS)
             slot.earlier, slot.earlier_ns = slot.fingerprint, slot.time_ns
             slot.fingerprint = value
         slot.time_ns = now

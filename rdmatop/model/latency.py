@@ -54,6 +54,8 @@ class Latencies:
         rank = -(-self.count * percent // 100) - self._zeros
         if rank <= 0:
             return 0
+        if rank == self.count - self._zeros and self.count <= EXACT_VALUES:
+            return self.highest
         if self._samples:
             return sorted(self._exact())[rank - 1]
         for index, count in self._filled() if percent < 100 else []:
@@ -83,7 +85,9 @@ class Latencies:
         """The buckets that are not empty, and their counts."""
         filled = []
         for index in range(len(self._buckets)):
-            count = self._buckets[index] + self._carries.get(index, 0)
+            count = self._buckets[index]
+            if self._carries:
+                count += self._carries.get(index, 0)
             if count:
                 filled.append((index, count))
         return filled

@@ -41,7 +41,7 @@ class Payload:
 
     def add(self, offset: int, part: bytes) -> None:
         """Of two parts at one offset the longer stays. A full payload takes no more."""
-        if not part or offset < 0 or self.full():
+        if not len(part) or offset < 0 or self.full():
             return
         if offset:
             self._add_later(offset, part)

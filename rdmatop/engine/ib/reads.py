@@ -12,7 +12,7 @@ LONGEST_UNKNOWN: Final = 1 << 16  # packets, of a Read whose request was cut
 
 
 def packets(length: i64, mtu: i64) -> i64:
-    return (length + mtu - 1) // mtu if length > 0 else 1
+    return (length + mtu - 1) // mtu if length > 0 else i64(1)
 
 
 def remember(reads: list[Message], read: Message) -> None:
@@ -31,7 +31,7 @@ def find(reads: list[Message], psn: i64) -> Message | None:
         if read.sequence <= psn:
             last = read.last_psn
             if last < 0:
-                most = packets(read.length, SMALLEST_MTU) if read.key >= 0 else LONGEST_UNKNOWN
+                most = packets(read.length, SMALLEST_MTU) if read.key >= 0 else i64(LONGEST_UNKNOWN)
                 last = read.sequence + most - 1
             return read if psn <= last else None
         index -= 1

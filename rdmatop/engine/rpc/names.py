@@ -16,7 +16,7 @@ MAX_HANDLE_BYTES: Final = 128
 
 def handle_label(handle: bytes) -> str:
     """The hash that Wireshark and Linux's tracepoints show too."""
-    return f"fh:0x{crc32(handle):08x}"
+    return "fh:0x" + crc32(handle).to_bytes(4, "big").hex()
 
 
 def by_name(name: bytes) -> File:
@@ -33,12 +33,13 @@ class Names(State):
         self._files: Recent[bytes, File] = Recent(MAX_FILES)
         self._children: Recent[tuple[bytes, bytes], bytes] = Recent(MAX_FILES)
 
-    def file(self, handle: bytes) -> File:
+    def file(self, handle: bytes, label: str = "") -> File:
+        """`label` is for a new file that is about to be named, and spares hashing its handle."""
         if len(handle) > MAX_HANDLE_BYTES:
             handle = handle[:MAX_HANDLE_BYTES]
         file = self._files.get(handle)
         if file is None:
-            file = File(handle, handle_label(handle))
+            file = File(handle, label or handle_label(handle))
             file.server = self._server
             if self._files.put(handle, file):
                 facts = self._facts
@@ -49,11 +50,12 @@ class Names(State):
         if not name or name == b"." or name == b"..":
             return
         name = name[:MAX_NAME_BYTES]
-        file, label = self.file(handle), wire_text(name)
+        label = wire_text(name)
+        file = self.file(handle, label)
         if file.named and file.label != label:
             # Earlier calls keep the name that the file had then.
             self._files.pop(file.handle)
-            file = self.file(handle)
+            file = self.file(handle, label)
         if not file.named:
             file.label, file.named, file.named_frame = label, True, self._facts.packets
         if directory is not None:

@@ -150,7 +150,9 @@ class MpaFramer(Framer):
         had: i64 = len(reader.header)
         if not had:
             self._rdmap.fpdu_begins(packet)
-        header = reader.header + packet.data[at : min(end, at + iwarp.READ_REQUEST_HEADER)]
+        header = packet.data[at : min(end, at + iwarp.READ_REQUEST_HEADER)]
+        if had:
+            header = reader.header + header
         size: i64 = CONTROL_BYTES
         if len(header) >= CONTROL_BYTES:
             size = iwarp.header_bytes(header, 0)

@@ -174,7 +174,10 @@ class Rdmap(State):
             message = sender.write = self._begin(sender, WRITE, side)
             message.key, message.address, message.length = stag, address, size
             self.channel.begun(message, False)
-        sender.message, sender.offset = message, address - message.address
+            start = 0
+        else:
+            start = message.length
+        sender.message, sender.offset = message, start
         message.length = sender.offset + size
 
     def _read_request(self, sender: Sender, side: int, header: bytes) -> None:
@@ -199,9 +202,8 @@ class Rdmap(State):
                 and 0 <= offset < max(1, read.message.length)
                 and not read.message.ended
             ):
-                for earlier in sender.reads[:index]:  # responses come in order
-                    self._end(earlier.message)
-                del sender.reads[:index]
+                for _ in range(index):  # responses come in order
+                    self._end(sender.reads.pop(0).message)
                 sender.message, sender.offset = read.message, offset
                 return
 

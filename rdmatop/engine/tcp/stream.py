@@ -139,7 +139,7 @@ class Stream(Holdback):
 
     def _missing_from_peer(self, packet: Packet) -> i64:
         peer = self.directions[1 - packet.side]
-        return _ahead(peer, packet.acknowledged) if packet.flags & ACK else 0
+        return _ahead(peer, packet.acknowledged) if packet.flags & ACK else i64(0)
 
     def _skip(self, side: i64, count: i64, packet: Packet) -> None:
         if count <= 0:
@@ -263,5 +263,7 @@ def _length(packet: Packet) -> i64:
 
 
 def _ahead(direction: Direction, sequence: i64) -> i64:
+    if not direction.started or direction.finished:
+        return 0
     ahead = direction.unwrap(sequence) - direction.next
-    return ahead if direction.started and not direction.finished and ahead < MAX_WINDOW else 0
+    return ahead if ahead < MAX_WINDOW else i64(0)
