@@ -18,10 +18,10 @@ PACKET_GAP_NS = 1000
 IO_BYTES = 4096
 
 
-def between_own_hosts(data: bytes, copy: int) -> bytes:
+def readdressed(data: bytes, client: int, server: int) -> bytes:
     """Nobody checks the checksums."""
-    client, server = (bytes([10, copy >> 8, copy & 0xFF, host]) for host in (1, 2))
-    head = data[:HEADER_BYTES].replace(HOSTS[0], client).replace(HOSTS[1], server)
+    head = data[:HEADER_BYTES].replace(HOSTS[0], bytes([10, client >> 8, client & 0xFF, 1]))
+    head = head.replace(HOSTS[1], bytes([10, server >> 8, server & 0xFF, 2]))
     return head + data[HEADER_BYTES:]
 
 
@@ -43,7 +43,7 @@ def in_turn(name: str, copies: int, pcapng: bool = False) -> Iterator[bytes]:
     span_ns = frames[-1].time_ns - frames[0].time_ns + 2 * SECOND
     for copy in range(copies):
         moved = [
-            capture.Frame(time_ns + copy * span_ns, between_own_hosts(data, copy), length)
+            capture.Frame(time_ns + copy * span_ns, readdressed(data, copy, copy), length)
             for time_ns, data, length, _ in frames
         ]
         if pcapng:
@@ -83,11 +83,11 @@ def small_io(calls: int) -> Iterator[list[bytes]]:
 
 
 def at_once(calls: Iterable[list[bytes]], copies: int, busy: int) -> Iterator[bytes]:
-    """A pcap in pieces. All copies are open, and `busy` of them take turns packet by packet."""
+    """A pcap in pieces. Of one server's clients, `busy` at a time take turns packet by packet."""
     yield capture.pcap([])
     time_ns = dialogue.START_NS
     for frames in calls:
         for first, data, turn in product(range(0, copies, busy), frames, range(busy)):
             time_ns += PACKET_GAP_NS
             header = struct.pack("<4I", *divmod(time_ns, SECOND), len(data), len(data))
-            yield header + between_own_hosts(data, first + turn)
+            yield header + readdressed(data, first + turn, 0)
