@@ -49,7 +49,6 @@ class Engine(State):
 
     def handle(self, event: Event) -> None:
         if isinstance(event, Block):
-            self.ledger.sink.add_block(event)
             self._block(event)
             self._packet.data = b""  # or every copy of the engine would hold the block
             return

@@ -2,7 +2,6 @@
 
 from mypy_extensions import mypyc_attr
 
-from rdmatop.model.block import Block
 from rdmatop.model.call import Call, File
 from rdmatop.model.payload import Payload
 
@@ -15,9 +14,6 @@ class Sink:
         self.wants_calls = type(self) is not Sink
         self.wants_detail = wants_detail  # calls keep their messages' bytes; frames are linked
         self.wants_data = wants_data
-
-    def add_block(self, block: Block) -> None:
-        """These frames are about to be analysed."""
 
     def call_begun(self, call: Call) -> None:
         """Calls begin in the order of their serials. The engine goes on changing them."""

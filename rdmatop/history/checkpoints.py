@@ -15,10 +15,11 @@ from rdmatop.history.frames import Frames, FramesGone
 from rdmatop.history.spool import NOWHERE, Place, Spool
 from rdmatop.model.events import Event
 
-# A seek repeats about this much analysis. A large engine is copied less often, so that copying
-# takes at most a quarter of the time.
+# A seek repeats about this much analysis. A large engine is copied less often, and less often
+# still in a live capture, where keeping up matters more than a quick seek.
 WORK_SECONDS = 0.025
-WORK_PER_COPY = 3
+WORK_PER_COPY = 1.5
+LIVE_FACTOR = 4
 ENGINES_PER_COLLECTION = 4
 MAX_NOTES = 2000  # between two checkpoints
 SPOOL_SHARE = 32  # a live capture has about this many checkpoints in its spool, or more
@@ -49,8 +50,12 @@ class Checkpoints:
         spool = self._spool
         if not self._kept or len(self._kept[-1].open_notes) >= MAX_NOTES:
             return True
-        filled = spool.cap is not None and spool.written - self._spooled > spool.cap // SPOOL_SHARE
-        return filled or self.worked >= max(WORK_SECONDS, WORK_PER_COPY * self._copy_seconds)
+        wait = WORK_PER_COPY * self._copy_seconds
+        if spool.cap is not None:
+            if spool.written - self._spooled > spool.cap // SPOOL_SHARE:
+                return True
+            wait *= LIVE_FACTOR
+        return self.worked >= max(WORK_SECONDS, wait)
 
     def take(self, engine: Engine) -> None:
         began, spool, ledger, facts = time.thread_time(), self._spool, engine.ledger, engine.facts
