@@ -29,6 +29,8 @@ fuzz: .venv/installed .venv-compiled/installed
 
 benchmark: .venv-compiled/installed
 	.venv-compiled/bin/python benchmarks/speed.py
+	.venv-compiled/bin/python benchmarks/screen.py
+	.venv-compiled/bin/python benchmarks/live.py
 
 screenshot: .venv/installed
 	.venv/bin/python docs/screenshot.py

@@ -23,6 +23,8 @@ FINDING_MET = 3
 INTERRUPTED = 128 + signal.SIGINT
 # The engine makes no cycles per call, so frequent collections would only walk live objects.
 GC_THRESHOLD = 100_000
+# Reading a file can afford more garbage, and with many connections the walks take most of its time.
+FILE_GC_THRESHOLDS = (3_000_000, 1, 1)
 HEAP_BYTES = 8 * 1024 * 1024
 
 
@@ -49,7 +51,6 @@ def main(words: Sequence[str] | None = None) -> int:
         headless.say(f"a fault in rdmatop ended the run: {error!r}")
     finally:
         gc.freeze()  # spares the interpreter a last walk over everything
-        gc.enable()
     return SOURCE_FAILED
 
 
@@ -77,7 +78,7 @@ def _analyse(source: Source, options: Namespace, files: list[str]) -> tuple[str,
     """Returns the worst severity found, and the error that ended the source, if one did."""
     if options.headless or not sys.stdout.isatty() or not _keyboard():
         if not source.live:
-            gc.disable()  # the run will end, and with many connections the walks take most of it
+            gc.set_threshold(*FILE_GC_THRESHOLDS)
         findings, error = headless.run(source, options, files)
         return findings[0].severity if findings else "", error
     from rdmatop.worker import Worker
