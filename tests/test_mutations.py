@@ -13,6 +13,7 @@ from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from fixtures.capture import bare_erf, pcap, pcapng
+from fixtures.damage import is_handshake
 from fixtures.recording import NOTE, NOTE_HEADER_BYTES, blocks, recording
 from fixtures.samples import SAMPLES, sample
 from rdmatop.collectors.source import SourceError
@@ -122,6 +123,15 @@ def test_damaged_packets(group):
         assert survives(frames, chance) == len(frames)
 
     check()
+
+
+@pytest.mark.parametrize("name", ["nvme-tour-roce", "iser-tour-roce", "smb-tour-roce", "nfs3-roce"])
+def test_messages_that_end_at_every_byte(name, tmp_path):
+    """Chance seldom ends one in the middle of a given field."""
+    frames = sample(name)[: 2 * OPENING]
+    for length in range(54, 214):
+        short = [f if is_handshake(f) else f._replace(data=f.data[:length]) for f in frames]
+        assert document(save(tmp_path / "capture", short))["capture"]["packets"] == len(frames)
 
 
 @examples(25)
