@@ -3,10 +3,8 @@
 import gc
 import io
 import os
-import select
 import signal
 import sys
-import threading
 from argparse import Namespace
 from collections.abc import Sequence
 from contextlib import closing
@@ -81,29 +79,9 @@ def _analyse(source: Source, options: Namespace, files: list[str]) -> tuple[str,
             gc.set_threshold(*FILE_GC_THRESHOLDS)
         findings, error = headless.run(source, options, files)
         return findings[0].severity if findings else "", error
-    from rdmatop.worker import Worker
+    from rdmatop import interactive
 
-    worker = Worker(source, files, options)
-    try:
-        threading.Thread(target=_await_hang_up, daemon=True).start()
-        from rdmatop.views.viewer import PANES
-        from rdmatop.widgets.app import RdmatopApp
-        from rdmatop.widgets.display import Settings
-
-        speed = (options.speed or 1.0) if options.replay else None
-        settings = Settings(options.filter, options.time, options.strip_data, speed, options.demo)
-        RdmatopApp(worker.ask, PANES, settings).run()
-    finally:
-        outcome = worker.stop()
-    return outcome
-
-
-def _await_hang_up() -> None:
-    """SIGHUP may be ignored or never come, and Textual would read a dead terminal for ever."""
-    terminal = select.poll()
-    terminal.register(0, 0)
-    terminal.poll()
-    os.kill(os.getpid(), signal.SIGTERM)
+    return interactive.run(source, options, files)
 
 
 def _keyboard() -> bool:

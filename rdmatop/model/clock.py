@@ -4,7 +4,6 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
-from decimal import Decimal
 
 RELATIVE, LOCAL, UTC_TIME = "relative", "local", "utc"
 CLOCKS = (RELATIVE, LOCAL, UTC_TIME)
@@ -30,7 +29,7 @@ UNIT_NS = {
 }
 NUMBER = r"[0-9]{1,19}(?:\.[0-9]{0,12})?|\.[0-9]{1,12}"
 PART = rf"({NUMBER})\s*([a-zµμ]+)\s*"
-TIME_OF_DAY = re.compile(
+TIME_OF_DAY = (
     r"(?<![0-9:])([0-9]{1,2}):([0-9]{2})(?::([0-9]{2})(?:[.,]([0-9]{1,9}))?)?\s*(am|pm)?"
     r"\s*(?:(z|utc|gmt)?\s*([+-][0-9]{2}(?::?[0-9]{2})?)?)"
 )
@@ -69,20 +68,26 @@ class Moment:
         return max(0, min(MAX_NS, int(civil.timestamp()) * SECOND + fraction))
 
 
+def _scaled(number: str, unit_ns: int) -> int:
+    """Exactly, which a float is not for a Unix time in nanoseconds."""
+    whole, _, fraction = number.partition(".")
+    return int(whole + fraction) * unit_ns // int("1" + "0" * len(fraction))
+
+
 def parse_duration(text: str) -> int | None:
     """Numbers with their units, such as 1m30s."""
     text = text.strip().lower()
     parts = re.findall(PART, text) if re.fullmatch(f"(?:{PART}){{1,7}}", text) else []
     if not parts or any(unit not in UNIT_NS for _, unit in parts):
         return None
-    return sum(int(Decimal(number) * UNIT_NS[unit]) for number, unit in parts)
+    return sum(_scaled(number, UNIT_NS[unit]) for number, unit in parts)
 
 
 def parse_moment(text: str) -> Moment:
     """Raises ValueError, with a message for the user."""
     plain = " ".join(text.lower().split()).strip("[]\"' ")
     if match := re.fullmatch(rf"([+@]?)({NUMBER})", plain):
-        ns = int(Decimal(match[2]) * SECOND)
+        ns = _scaled(match[2], SECOND)
         if match[1] != "@" and ns < EPOCH_SECONDS * SECOND:
             return Moment(ns, relative=True)
         while ns >= 10 * EPOCH_SECONDS * SECOND:  # it was in milli-, micro- or nanoseconds
@@ -96,7 +101,7 @@ def parse_moment(text: str) -> Moment:
 
 
 def _civil_moment(text: str) -> Moment:
-    match = TIME_OF_DAY.search(text)
+    match = re.search(TIME_OF_DAY, text)
     ns, zone = 0, None
     if match is not None:
         hour, minute, second = (int(each or 0) for each in match.group(1, 2, 3))

@@ -12,7 +12,7 @@ SIZE = re.compile(
 
 def parse_size(text: str) -> int | None:
     """K, KB and KiB all mean 1024 bytes."""
-    match = SIZE.fullmatch(text.strip())
+    match = re.fullmatch(SIZE, text.strip(), re.IGNORECASE)
     if match is None:
         return None
     return int(float(match[1]) * 1024 ** " kmgt".index((match[2] or " ").lower()))
