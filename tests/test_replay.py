@@ -13,7 +13,7 @@ from rdmatop import console as console_module
 from rdmatop.findings import judge
 from rdmatop.history import calls, checkpoints, history
 from rdmatop.model.events import Drops, Tick
-from rdmatop.model.screen import Move, Order, Subject
+from rdmatop.model.screen import Move, Order, Query, Subject
 from rdmatop.output import records
 from rdmatop.views import listing
 from tests.collectors.rigs import FIXTURES
@@ -213,3 +213,12 @@ def test_a_search_that_follows_the_replay_equals_a_new_one(monkeypatch, pane, op
         offset_ns = int(seconds * SECOND)
         fresh = opened(frames, "--to", f"{offset_ns}ns")
         assert rows(console, pane, go_to(offset_ns), **options) == rows(fresh, pane, **options)
+
+
+def test_a_checkpoint_that_cannot_be_taken_costs_only_going_back():
+    console, frames = live(), lab("fault-mtu")
+    console.analysis.facts.files = (name for name in ())  # which cannot be pickled
+    console.handle(block(frames))
+    snapshot = console.answer(Query("Packets", requests=(go_to(SECOND),)))
+    assert snapshot.status.reply.startswith("Cannot go back: a fault in rdmatop")
+    assert (snapshot.total, snapshot.status.worst) == (len(frames), "error")

@@ -61,10 +61,11 @@ class Checkpoints:
         began, spool, ledger, facts = time.thread_time(), self._spool, engine.ledger, engine.facts
         sink, ledger.sink = ledger.sink, Sink()
         try:
-            data = pickle.dumps(engine, pickle.HIGHEST_PROTOCOL)
+            place = spool.append(zstandard.compress(pickle.dumps(engine, protocol=5), 1))
+        except Exception as error:  # the analysis is sound, and only going back suffers
+            place, spool.error = NOWHERE, f"a fault in rdmatop cost a checkpoint: {error!r}"
         finally:
             ledger.sink = sink
-        place = spool.append(zstandard.compress(data, 1))
         number, time_ns = 0, facts.now_ns()
         if self._kept:
             last = self._kept[-1]
