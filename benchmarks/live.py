@@ -54,7 +54,8 @@ def opened(network: Network) -> Terminal:
     return terminal
 
 
-def rdmatop_at(network: Network, path: Path, rate: float | None) -> str:
+def rdmatop_at(network: Network, path: Path, rate: float) -> int:
+    """Prints and returns how many packets it dropped."""
     with closing(opened(network)) as terminal, ThreadPoolExecutor(1) as sender:
         sending = sender.submit(send, network, path, rate)
         while not sending.done():
@@ -66,7 +67,9 @@ def rdmatop_at(network: Network, path: Path, rate: float | None) -> str:
             counts = [int(each.replace(",", "")) for each in terminal.shown(COUNTS)[-1]]
     if sum(counts) != sent:
         sys.exit(f"{sent:,} were sent, but {counts[0]:,} read and {counts[1]:,} counted as dropped")
-    return f"at {reached:,.0f} packets a second, {counts[1]:,} of {sent:,} dropped and counted"
+    share = f"{counts[1]:,} of {sent:,} dropped, and all of them counted"
+    print(f"rdmatop: at {reached:,.0f} packets a second, {share}", flush=True)
+    return counts[1]
 
 
 def idle(network: Network) -> str:
@@ -89,8 +92,9 @@ def main() -> None:
         rate, fastest = tcpdump_holds(network, path)
         limit = ", the fastest that the sender manages" if fastest else ""
         print(f"tcpdump -w: no drop at {rate:,.0f} packets a second{limit}", flush=True)
-        print(f"half of that: {rdmatop_at(network, path, rate / 2)}", flush=True)
-        print(f"top speed: {rdmatop_at(network, path, None)}")
+        rate /= 2
+        while rdmatop_at(network, path, rate):
+            rate *= 0.8
 
 
 if __name__ == "__main__":

@@ -77,6 +77,7 @@ def beside_tshark(name: str, protocol: str, tap: str, pcapng: bool, options: Opt
     path = options.folder / name
     calls = multiply(name, options.packets, path, pcapng) * true_calls(name, protocol)
     command = ["tshark", "-n", "-q", "-z", tap, "-r", str(path)]
+    os.sync()  # or the kernel writes the capture out during the first runs
     ours, theirs = [], []
     for _ in range(options.repeats):
         ours.append(analyse(path, protocol, calls))
@@ -135,7 +136,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(ROWS)}")
     parser.add_argument("--packets", type=int, default=1_000_000)
-    parser.add_argument("--repeats", type=int, default=2, help="the fastest of each counts")
+    parser.add_argument("--repeats", type=int, default=3, help="the fastest of each counts")
     options = parser.parse_args()
     if unknown := set(options.rows) - set(ROWS):
         parser.error(f"no such row: {', '.join(sorted(unknown))}")
