@@ -56,6 +56,11 @@ class Console:
         self._player.finished = self._stale = True
         self._judge_at = 0
 
+    def finish_saving(self) -> None:
+        """A file that lacks some of its packets would pass for a whole one."""
+        while self._saving is not None:
+            self.work()
+
     def work(self) -> bool:
         """Go on with a save or a search. Returns whether there was any."""
         self._history.checkpoints.collect()

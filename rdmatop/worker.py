@@ -111,6 +111,7 @@ class Server:
         deadline = time.monotonic() + (STOP_SECONDS if analysis.source.live else 0.5)
         while not analysis.finished and time.monotonic() < deadline:
             self._take(0.02)
+        self._console.finish_saving()
         findings = [each for each in judge(analysis.facts) if each.reaches(analysis.facts.since_ns)]
         return findings[0].severity if findings else "", analysis.error
 

@@ -93,3 +93,18 @@ def test_it_paints_no_background_and_marks_the_selection_without_colour(terminal
     assert any("7" in code.split(";") for code in codes)
     assert not any(re.match(r"4[0-8]|10[0-7]", code) for code in codes)
     assert any(re.match(r"3[0-8]|9[0-7]", code) for code in codes) == (setting != "NO_COLOR=1")
+
+
+def test_a_live_view_is_paused_and_scrubbed_while_the_capture_goes_on(network, terminal):
+    frames = [frame.data for frame in lab("nfs4.2-roce")]
+    terminal.start(f"{RDMATOP} --iface tap0 --bpf ''")
+    terminal.shows("LIVE")
+    network.replay(frames[:100])
+    terminal.shows("100 pkts")
+    terminal.press("Space")
+    terminal.shows("PAUSED")
+    network.replay(frames[100:])
+    terminal.press("t", "#40", "Enter")
+    terminal.shows("PAUSED", " 40 pkts", "lag")
+    terminal.press("e")
+    terminal.shows("LIVE", f"{len(frames)} pkts")

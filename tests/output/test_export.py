@@ -9,7 +9,7 @@ from fixtures import damage, rpc, storage
 from fixtures.capture import lab, lab_path, pcap
 from fixtures.dialogue import CLIENT, FABRICS, SERVER, Iwarp, Roce, Tcp
 from fixtures.forms import FORMS
-from rdmatop.model.screen import Move, Save, Subject
+from rdmatop.model.screen import Move, Query, Save, Subject
 from rdmatop.output.extract import Extractor
 from tests import tshark
 from tests.output.test_extract import WITH_FILES
@@ -95,6 +95,13 @@ def test_a_time_range_from_the_command_line_and_between_marks(tmp_path):
         opened(path), tmp_path / "m", None, False, Move("go to", text="2s"), mark_ns=mark_ns
     )
     assert payloads(marked) == payloads(out)
+
+
+def test_quitting_completes_a_save(tmp_path):
+    console, out = opened(lab_path("fault-loss")), tmp_path / "out"
+    assert console.answer(Query("Calls", requests=(Save(str(out), None, False),))).status.busy
+    console.finish_saving()
+    assert len(tshark.column(out, "frame.number")) == len(lab("fault-loss"))
 
 
 def test_nothing_is_written_over(tmp_path):
