@@ -172,7 +172,7 @@ def test_a_failing_save_is_reported_and_the_screen_goes_on(monkeypatch, tmp_path
 def test_the_command_ends_with_one_line(monkeypatch, capsys, target, reports):
     monkeypatch.setattr(target, broken)
     monkeypatch.setattr(gc, "freeze", lambda: None)
-    monkeypatch.setattr(gc, "set_threshold", lambda _: None)
+    monkeypatch.setattr(gc, "set_threshold", lambda *_: None)
     assert cli.main([str(lab_path("fault-rnr")), "--report"]) == cli.SOURCE_FAILED
     out, error = capsys.readouterr()
     assert error.count("\n") == 1 and "injected" in error and bool(out) == reports

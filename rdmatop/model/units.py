@@ -4,10 +4,7 @@ import re
 import unicodedata
 
 SIZE_UNITS = ("KiB", "MiB", "GiB", "TiB", "PiB", "EiB")
-SIZE = re.compile(
-    r"([0-9]{1,20}(?:\.[0-9]+)?)\s*(?:([kmgt])(?:i|ilo|ega|iga|era|ibi|ebi)?)?(?:b|bytes?)?",
-    re.IGNORECASE,
-)
+SIZE = r"([0-9]{1,20}(?:\.[0-9]+)?)\s*(?:([kmgt])(?:i|ilo|ega|iga|era|ibi|ebi)?)?(?:b|bytes?)?"
 
 
 def parse_size(text: str) -> int | None:
