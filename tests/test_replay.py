@@ -217,7 +217,7 @@ def test_a_search_that_follows_the_replay_equals_a_new_one(monkeypatch, pane, op
 
 def test_a_checkpoint_that_cannot_be_taken_costs_only_going_back():
     console, frames = live(), lab("fault-mtu")
-    console.analysis.facts.files = (name for name in ())  # which cannot be pickled
+    console.analysis.facts.files = [(name for name in ())]  # which cannot be pickled
     console.handle(block(frames))
     snapshot = console.answer(Query("Packets", requests=(go_to(SECOND),)))
     assert snapshot.status.reply.startswith("Cannot go back: a fault in rdmatop")
