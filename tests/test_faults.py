@@ -1,17 +1,20 @@
 """Whatever fails around the screen: a clear message, the terminal restored, and nothing left."""
 
 import os
+import select
 import signal
 from contextlib import closing
 from pathlib import Path
 
 import pytest
+from textual.drivers._writer_thread import MAX_QUEUED_WRITES
 
 from fixtures.capture import lab, lab_path
 from rdmatop.collectors.file import FileSource
 from rdmatop.collectors.source import SourceError
+from tests.collectors.rigs import eventually
 from tests.support import save
-from tests.terminal import RDMATOP
+from tests.terminal import RDMATOP, state
 
 
 def process(family, name):
@@ -65,6 +68,47 @@ def test_the_terminal_hangs_up_without_a_signal(terminal):
     family = terminal.family()
     terminal.tmux("kill-server")
     terminal.assert_nothing_left(family)
+
+
+def test_a_picture_that_cannot_be_written_never_blocks_the_exit(terminal):
+    """As when a terminal hangs up while the screen is drawing."""
+    master, slave = os.openpty()
+    terminal.start(f"{RDMATOP} --demo --speed 100 >{os.ttyname(slave)} 2>&1")
+    seen = b""
+    while b"ENDED" not in seen:
+        assert select.select([master], [], [], 30)[0]
+        seen += os.read(master, 65536)
+    family = terminal.family()
+    os.close(master)
+    os.close(slave)
+    for _ in range(5 * MAX_QUEUED_WRITES):  # keys that come together make one picture
+        terminal.press("Tab")
+    terminal.press("q")
+    terminal.shows("exit 0")
+    terminal.assert_nothing_left(family)
+
+
+@pytest.mark.parametrize("number", [signal.SIGSTOP, signal.SIGTSTP])
+def test_the_screen_is_stopped_and_continued(terminal, number):
+    terminal.start(f"{RDMATOP} --demo --speed 100")
+    terminal.shows("ENDED")
+    family = terminal.family()
+    screen, _ = terminal.processes()
+    os.kill(screen, number)
+    eventually(lambda: state(screen) == "T")
+    terminal.press("-R")  # tmux blanks the pane
+    os.kill(screen, signal.SIGCONT)
+    terminal.shows("ENDED", "mtu-mismatch", "7 Ports")
+    terminal.press("q")
+    terminal.assert_restored(family)
+
+
+def test_the_screen_shows_when_errors_go_to_a_log(terminal, tmp_path):
+    terminal.start(f"{RDMATOP} --demo --speed 100 2>{tmp_path}/log")
+    terminal.shows("ENDED", "mtu-mismatch")
+    terminal.press("q")
+    terminal.shows("exit 0")
+    assert (tmp_path / "log").read_text() == ""
 
 
 @pytest.mark.parametrize("fault", ["deleted", "truncated"])

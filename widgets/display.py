@@ -13,6 +13,7 @@ from rdmatop.model.clock import RELATIVE
 from rdmatop.model.screen import Move, Order, PaneInfo, Query, Save, Snapshot
 from rdmatop.widgets import bars
 from rdmatop.widgets.browser import Browser
+from rdmatop.widgets.driver import Driver
 from rdmatop.widgets.lines import Bar
 from rdmatop.widgets.prompt import Prompt
 from rdmatop.widgets.replay import Replay, ended
@@ -46,7 +47,7 @@ class Display(App[None], inherit_bindings=False):
         panes: list[PaneInfo],
         settings: Settings | None = None,
     ) -> None:
-        super().__init__(ansi_color=True)
+        super().__init__(Driver, ansi_color=True)
         self.theme = "ansi-dark"  # it paints nothing: the colours are in lines.py
         self._ask, self._settings = ask, settings or Settings()
         self._browser, self._replay = Browser(panes), Replay(self._settings.speed)
