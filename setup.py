@@ -13,8 +13,10 @@ from setuptools import setup
 HOT = [
     "collectors/container.py",
     "collectors/erf.py",
+    "collectors/local/sniffer.py",
     "collectors/pcap.py",
     "collectors/pcapng.py",
+    "collectors/recording/writer.py",
     "engine/**/*.py",
     "history/tracer.py",
     "merge/sightings.py",

@@ -15,18 +15,20 @@ def cut(events: Iterable[Event], until: list[Moment], count: int | None) -> Iter
     for event in events:
         keep = 0
         if isinstance(event, Block):
-            keep = event.count() if count is None else min(count, event.count())
+            held = event.count()  # once it is yielded, another thread may be indexing it
+            keep = held if count is None else min(count, held)
             if until and keep:
+                first_ns, _, latest_ns = event.span()
                 if end_ns is None:
-                    end_ns = min(moment.resolve(event.times[0]) for moment in until)
-                times = event.times
-                if max(times) > end_ns:
+                    end_ns = min(moment.resolve(first_ns) for moment in until)
+                if latest_ns > end_ns:
+                    times = event.times
                     keep = next((n for n in range(keep) if times[n] > end_ns), keep)
             if keep:
-                yield event if keep == event.count() else event.head(keep)
+                yield event if keep == held else event.head(keep)
             if count is not None and not (count := count - keep):
                 return
-            if keep == event.count():
+            if keep == held:
                 continue
         elif isinstance(event, Tick) and until:
             # Before the first packet, a time that counts from it is still to come.

@@ -1,8 +1,10 @@
 """The pcap link types that live sources deliver."""
 
-ETHERNET = 1
-LINUX_COOKED = 113
-ERF = 197
-INFINIBAND = 247
+from typing import Final
 
-ERF_HEADER = 16
+ETHERNET: Final = 1
+LINUX_COOKED: Final = 113
+ERF: Final = 197
+INFINIBAND: Final = 247
+
+ERF_HEADER: Final = 16

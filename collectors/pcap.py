@@ -55,7 +55,7 @@ class Pcap(Container):
             count += 1
             at = start + captured
         if common:
-            block.run = Run(data, first, count, self._unit_ns, self._link_type)
+            block.run = Run(data, first, count, self._unit_ns, self._link_type, False)
         return at
 
     def _read_file_header(self, data: bytes) -> None:

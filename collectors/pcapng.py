@@ -57,28 +57,13 @@ class Interface:
         return max(0, min(time_ns + self.offset_ns, MAX_TIME_NS))
 
 
-class PacketRun(Run):
-    """Little-endian Enhanced Packet Blocks of one interface, whose clock is plain."""
-
-    def __init__(self, data: bytes, at: i64, interface: Interface) -> None:
-        super().__init__(data, at, 0, interface.unit_ns, interface.link_type)
-        self.interface = interface
-        self.limit = at  # where the last block ends
-
-    def step(self) -> None:
-        data, at = self.data, self.next
-        self.time_ns = (le32(data, at + 12) << 32 | le32(data, at + 16)) * self.unit_ns
-        self.wire_length = le32(data, at + 24)
-        self.start = at + 8 + PACKET_FIELDS
-        self.end = self.start + le32(data, at + 20)
-        self.next = at + le32(data, at + 4)
-
-
 class Pcapng(Container):
     def __init__(self) -> None:
         super().__init__()
         self._interfaces: list[Interface] = []
         self._last_time_ns: i64 = 0
+        self._run_interface: i64 = 0
+        self._run_end: i64 = 0
         self._dropped = 0
         self._offset = 0
         self._drops_noted = False
@@ -88,7 +73,7 @@ class Pcapng(Container):
         """Frames that follow one of rdmatop's notes go into `events`, which keeps the order."""
         data = block.data
         target = block
-        later: list[Block] = []
+        later: list[tuple[Block, int]] = []  # each with where its part of the buffer starts
         size: i64 = len(data)
         at: i64 = 0
         while at + FRAMING <= size:
@@ -110,7 +95,7 @@ class Pcapng(Container):
             elif kind == notes.NOTE_BLOCK:
                 if self._note(data[at + 8 : at + length - 4]):
                     target = Block(data)
-                    later.append(target)
+                    later.append((target, at))
                     self.events.append(target)
             elif kind != ENHANCED_PACKET or not self._extend_run(target, at, length):
                 self._read_block(target, kind, at + 8, at + length - 4)
@@ -119,8 +104,9 @@ class Pcapng(Container):
             at += length
         if later:
             self.events = [e for e in self.events if not isinstance(e, Block) or e.count()]
-            for each in later:
-                self._trim(each, block.path)
+            ends = [start for _, start in later[1:]] + [int(at)]
+            for (each, start), end in zip(later, ends, strict=True):
+                self._trim(each, block.path, start, end)
         self._offset += at
         return at
 
@@ -137,28 +123,26 @@ class Pcapng(Container):
         if high >= interface.plain_ticks:
             return False
         if block.run is None and not block.count():
-            block.run = PacketRun(data, at, interface)
+            block.run = Run(data, at, 0, interface.unit_ns, interface.link_type, True)
+            self._run_interface, self._run_end = number, at
         run = block.run
-        if not isinstance(run, PacketRun) or run.limit != at or run.interface is not interface:
+        if run is None or self._run_end != at or self._run_interface != number:
             return False
         run.count += 1
-        run.limit += length
+        self._run_end += length
         self._last_time_ns = (high << 32 | le32(data, at + 16)) * run.unit_ns
         return True
 
-    def _trim(self, block: Block, path: str) -> None:
+    def _trim(self, block: Block, path: str, base: int, limit: int) -> None:
         """Give a block only its own part of the buffer, since a viewer may spool each block."""
-        run = block.run
-        if isinstance(run, PacketRun):
-            block.data = run.data = block.data[run.first : run.limit]
-            block.path, block.offset = path, self._offset + run.first
-            run.first = 0
-        elif block.starts:
-            base = block.starts[0]
-            block.data = block.data[base : block.ends[-1]]
+        block.data = block.data[base:limit]
+        block.path, block.offset = path, self._offset + base
+        if block.run is not None:
+            block.run.data = block.data
+            block.run.first -= base
+        else:
             block.starts = [start - base for start in block.starts]
             block.ends = [end - base for end in block.ends]
-            block.path, block.offset = path, self._offset + base
 
     def _note(self, body: bytes) -> bool:
         """Whether it added an event. The packets are still good when a note is not."""

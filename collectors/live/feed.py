@@ -83,9 +83,10 @@ class Feed:
             self.fail(self.said[-1] if self.said else "the capture process ended")
 
     def add_frames(self, block: Block) -> None:
-        if block.starts:
+        if block.count():
             self.events.append(block)
-            self.advance(block.times[-1] - REORDER_NS)
+            _, last_ns, _ = block.span()
+            self.advance(last_ns - REORDER_NS)
 
     def advance(self, time_ns: int) -> None:
         self.horizon_ns = max(self.horizon_ns, time_ns)

@@ -143,8 +143,8 @@ class LiveSource(Source):
 
     def _counted(self, block: Block) -> Iterator[Block]:
         room = self._room()
-        if room is not None and room < len(block.starts):
+        if room is not None and room < block.count():
             block = block.head(room)
-        if block.starts:
-            self._frames += len(block.starts)
+        if block.count():
+            self._frames += block.count()
             yield block

@@ -7,7 +7,7 @@ print cannot reach the screen.
 import select
 import sys
 import time
-from typing import Any
+from typing import Any, Final
 
 from rdmatop.collectors.live import filters
 from rdmatop.collectors.live.options import MAX_SNAPLEN
@@ -15,13 +15,13 @@ from rdmatop.collectors.local import libpcap
 from rdmatop.collectors.recording.writer import PcapngWriter
 from rdmatop.model.events import Drops, Tick
 
-BUFFER_BYTES = 64 * 1024 * 1024
-BATCH = 512
-HOLD_MS = 10  # how long the kernel may keep a packet to gather others
-LATE_NS = 250_000_000  # how long it might really take on a busy machine
-REPORT_NS = 50_000_000
-IDLE_REPORT_NS = 500_000_000  # while no packet comes
-LAST_PACKETS_NS = 100_000_000
+BUFFER_BYTES: Final = 64 * 1024 * 1024
+BATCH: Final = 512
+HOLD_MS: Final = 10  # how long the kernel may keep a packet to gather others
+LATE_NS: Final = 250_000_000  # how long it might really take on a busy machine
+REPORT_NS: Final = 50_000_000
+IDLE_REPORT_NS: Final = 500_000_000  # while no packet comes
+LAST_PACKETS_NS: Final = 100_000_000
 
 
 class Sniffer:

@@ -1,6 +1,7 @@
 """Builds pcapng. It does no I/O: each method returns the bytes to append to the file."""
 
 import struct
+from typing import Final
 
 from rdmatop import __version__
 from rdmatop.collectors import pcapng
@@ -8,15 +9,16 @@ from rdmatop.collectors.link_types import ERF, ERF_HEADER, ETHERNET, INFINIBAND
 from rdmatop.collectors.recording import notes
 from rdmatop.model.block import Block
 
-OPT_COMMENT = 1
-SHB_USERAPPL = 4
-MAX_OPTION_BYTES = 0xFFFF
-ERF_INFINIBAND, ERF_VARYING_LENGTH = 21, 4
-SNAP_LENGTH = 0  # no limit
-PACKET_HEADER = struct.Struct("<7I")
-PACKET_FRAMING = PACKET_HEADER.size + 4
-LENGTH = struct.Struct("<I")
-PADDING = (b"", b"\0\0\0", b"\0\0", b"\0")  # by length modulo 4
+OPT_COMMENT: Final = 1
+SHB_USERAPPL: Final = 4
+MAX_OPTION_BYTES: Final = 0xFFFF
+ERF_INFINIBAND: Final = 21
+ERF_VARYING_LENGTH: Final = 4
+SNAP_LENGTH: Final = 0  # no limit
+PACKET_HEADER: Final = struct.Struct("<7I")
+PACKET_FRAMING: Final = PACKET_HEADER.size + 4
+LENGTH: Final = struct.Struct("<I")
+PADDING: Final = (b"", b"\0\0\0", b"\0\0", b"\0")  # by length modulo 4
 
 
 class PcapngWriter:

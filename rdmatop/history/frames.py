@@ -11,7 +11,7 @@ from typing import IO
 from zlib import crc32
 
 from rdmatop.history.spool import Place, Spool
-from rdmatop.model.block import PLAIN, Block
+from rdmatop.model.block import PLAIN, Block, Run
 
 CACHED_BLOCKS = 32
 MAX_LIVE_BLOCKS = 500_000  # a slow link makes one for every packet
@@ -46,6 +46,10 @@ def frame_of(block: Block, index: int, number: int) -> Frame:
     )
 
 
+def _index_of(block: Block) -> tuple[list[int], ...]:
+    return block.starts, block.ends, block.wire_lengths, block.times, block.link_types
+
+
 class Frames:
     def __init__(self, spool: Spool, live: bool) -> None:
         self.count = 0
@@ -64,13 +68,16 @@ class Frames:
     def add(self, block: Block) -> None:
         if not block.count():
             return
-        source = (block.path, block.offset, len(block.data), crc32(block.data[:CHECKED_BYTES]))
-        index = (block.starts, block.ends, block.wire_lengths, block.times, block.link_types)
+        held = self._hold(block.path)
+        source = (block.path, block.offset, crc32(block.data[:CHECKED_BYTES])) if held else None
+        run = block.run.shape() if block.run else None
+        index = None if run else _index_of(block)
         merged = (block.files, block.numbers, block.marks)
-        record = marshal.dumps((source if self._hold(block.path) else block.data, index, merged))
-        self._places.append(self._spool.append(record))
+        record = marshal.dumps((len(block.data), source, run, index, merged))
+        self._places.append(self._spool.append(record, b"" if held else block.data))
         self._firsts.append(self.count + 1)
-        self._latest.append(max([*self._latest[-1:], max(block.times)]))
+        _, _, latest_ns = block.span()
+        self._latest.append(max([*self._latest[-1:], latest_ns]))
         self.count += block.count()
         if self._live:
             self._forget()
@@ -120,12 +127,15 @@ class Frames:
         record = self._spool.read(place)
         if record is None:
             return None
-        source, index, merged = marshal.loads(record)
-        data = source if isinstance(source, bytes) else self._read_again(*source)
+        size, source, run, index, merged = marshal.loads(record)  # which ignores what follows
+        data = self._read_again(size, *source) if source else record[len(record) - size :]
         if data is None:
             return None
         block = Block(data)
-        block.starts, block.ends, block.wire_lengths, block.times, block.link_types = index
+        if run:
+            block.run = Run(data, *run)
+        else:
+            block.starts, block.ends, block.wire_lengths, block.times, block.link_types = index
         block.files, block.numbers, block.marks = merged
         return block
 
@@ -136,7 +146,7 @@ class Frames:
                 self._files[path] = open(path, "rb", buffering=0)  # noqa: SIM115
         return path in self._files
 
-    def _read_again(self, path: str, offset: int, size: int, checksum: int) -> bytes | None:
+    def _read_again(self, size: int, path: str, offset: int, checksum: int) -> bytes | None:
         try:
             data = os.pread(self._files[path].fileno(), size, offset)
         except OSError:

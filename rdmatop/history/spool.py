@@ -30,8 +30,9 @@ class Spool:
         self._files: list[IO[bytes]] = []
         self._size = 0
 
-    def append(self, data: bytes) -> Place:
-        """NOWHERE if the disk refuses it."""
+    def append(self, head: bytes, tail: bytes = b"") -> Place:
+        """One record, in two parts to spare joining them. NOWHERE if the disk refuses it."""
+        size = len(head) + len(tail)
         try:
             if not self._files or (self._segment_bytes and self._size >= self._segment_bytes):
                 self._files.append(tempfile.TemporaryFile(prefix="rdmatop-", buffering=0))  # noqa: SIM115
@@ -39,13 +40,14 @@ class Spool:
                 if len(self._files) > SEGMENTS:
                     self._files.pop(0).close()
                     self.oldest += 1
-            write_at(self._files[-1].fileno(), data, self._size)
+            write_at(self._files[-1].fileno(), head, self._size)
+            write_at(self._files[-1].fileno(), tail, self._size + len(head))
         except OSError as error:
             self.error = f"cannot spool to {tempfile.gettempdir()}: {error.strerror}"
             return NOWHERE
-        self._size += len(data)
-        self.written += len(data)
-        return Place(self.oldest + len(self._files) - 1, self._size - len(data), len(data))
+        self._size += size
+        self.written += size
+        return Place(self.oldest + len(self._files) - 1, self._size - size, size)
 
     def read(self, place: Place) -> bytes | None:
         if place.segment < self.oldest:

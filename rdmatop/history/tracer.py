@@ -1,9 +1,10 @@
 """The engine's sink under the screen: the calls that begin, and which frames belong to them."""
 
 import marshal
-import zlib
-from array import array
 from typing import Final
+
+import zstandard
+from mypy_extensions import i64
 
 from rdmatop.engine.sink import Sink
 from rdmatop.history.spool import Place, Spool
@@ -11,15 +12,15 @@ from rdmatop.model.call import Call
 
 PAGE_BITS: Final = 14
 PAGE_MASK: Final = (1 << PAGE_BITS) - 1
-EMPTY: Final = bytes(8 << PAGE_BITS)
-PAGES_IN_MEMORY: Final = 32
+PAGES_IN_MEMORY: Final = 16
+PLAIN_MARSHAL: Final = 2  # later versions look each number up, in case it is shared
 MAX_SHARED: Final = 256  # calls in one frame
 
 
 class Page:
-    def __init__(self, first: bytes, more: dict[int, list[int]]) -> None:
+    def __init__(self, first: list[int], more: dict[int, list[int]]) -> None:
         # For each frame: 0, a call's serial plus one, or minus the frame that has the answer.
-        self.first = array("q", first)
+        self.first = first
         self.more = more
         self.changed = False
 
@@ -34,6 +35,8 @@ class Tracer(Sink):
         self._spool, self._room = spool, pages
         self._pages: dict[int, Page] = {}
         self._spilled: dict[int, Place] = {}
+        self._last_number: i64 = -1
+        self._last = Page([], {})
 
     def call_begun(self, call: Call) -> None:
         self.begun.append(call)
@@ -67,21 +70,25 @@ class Tracer(Sink):
         while self._spilled and next(iter(self._spilled)) < oldest_frame >> PAGE_BITS:
             del self._spilled[next(iter(self._spilled))]
 
-    def _page(self, number: int) -> Page:
-        page = self._pages.get(number)
-        return self._load(number) if page is None else page
+    def _page(self, number: i64) -> Page:
+        if number != self._last_number:
+            self._last = self._pages.get(number) or self._load(number)
+            self._last_number = number
+        return self._last
 
     def _load(self, number: int) -> Page:
         spool, place = self._spool, self._spilled.get(number)
         record = spool.read(place) if spool and place else None
-        first, more = (
-            marshal.loads(zlib.decompress(record)) if record else (EMPTY, dict[int, list[int]]())
-        )
+        if record:
+            first, more = marshal.loads(zstandard.decompress(record))
+            page = Page(first, more)
+        else:
+            page = Page([0] * (1 << PAGE_BITS), {})
         if spool and len(self._pages) >= self._room:
             oldest = next(iter(self._pages))
             old = self._pages.pop(oldest)
             if old.changed:
-                data = marshal.dumps((old.first.tobytes(), old.more))
-                self._spilled[oldest] = spool.append(zlib.compress(data, 1))
-        page = self._pages[number] = Page(first, more)
+                data = marshal.dumps((old.first, old.more), PLAIN_MARSHAL)
+                self._spilled[oldest] = spool.append(zstandard.compress(data, 1))
+        self._pages[number] = page
         return page

@@ -6,6 +6,7 @@ from mypy_extensions import i64
 
 BLOCK_BYTES: Final = 512 * 1024
 RECORD_HEADER: Final = 16  # in a pcap file
+PACKET_BLOCK_HEADER: Final = 28  # in a pcapng file
 # Masking an offset with this spares compiled code from allowing for a negative one.
 OFFSETS: Final = (1 << 31) - 1
 
@@ -25,13 +26,16 @@ class Index:
 
 
 class Run:
-    """Records that follow each other, here those of a little-endian pcap.
+    """Little-endian records that follow each other: pcap's, or one interface's in pcapng.
 
     Each step describes the next frame.
     """
 
-    def __init__(self, data: bytes, at: i64, count: i64, unit_ns: i64, link_type: i64) -> None:
+    def __init__(
+        self, data: bytes, at: i64, count: i64, unit_ns: i64, link_type: i64, pcapng: bool
+    ) -> None:
         self.data = data
+        self.pcapng = pcapng
         self.count = count
         self.unit_ns = unit_ns
         self.link_type = link_type
@@ -41,15 +45,26 @@ class Run:
         self.wire_length: i64 = 0
         self.time_ns: i64 = 0
 
+    def shape(self) -> tuple[int, int, int, int, bool]:
+        """The arguments that make it again over the same data."""
+        return self.first, self.count, self.unit_ns, self.link_type, self.pcapng
+
     def rewind(self) -> None:
         self.next = self.first
 
     def step(self) -> None:
         data, at = self.data, self.next
-        self.time_ns = le32(data, at) * 1_000_000_000 + le32(data, at + 4) * self.unit_ns
-        self.wire_length = le32(data, at + 12)
-        self.start = at + RECORD_HEADER
-        self.next = self.end = self.start + le32(data, at + 8)
+        if self.pcapng:
+            self.time_ns = (le32(data, at + 12) << 32 | le32(data, at + 16)) * self.unit_ns
+            self.wire_length = le32(data, at + 24)
+            self.start = at + PACKET_BLOCK_HEADER
+            self.end = self.start + le32(data, at + 20)
+            self.next = at + le32(data, at + 4)
+        else:
+            self.time_ns = le32(data, at) * 1_000_000_000 + le32(data, at + 4) * self.unit_ns
+            self.wire_length = le32(data, at + 12)
+            self.start = at + RECORD_HEADER
+            self.next = self.end = self.start + le32(data, at + 8)
 
 
 def le32(data: bytes, at: i64) -> i64:
@@ -75,6 +90,21 @@ class Block:
 
     def count(self) -> int:
         return len(self._index.starts) if self.run is None else int(self.run.count)
+
+    def span(self) -> tuple[int, int, int]:
+        """The times of its first and last frames, and the latest of all. It must have a frame."""
+        run = self.run
+        if run is None:
+            times = self._index.times
+            return times[0], times[-1], max(times)
+        run.rewind()
+        run.step()
+        first = latest = run.time_ns
+        for _ in range(run.count - 1):
+            run.step()
+            if run.time_ns > latest:
+                latest = run.time_ns
+        return first, run.time_ns, latest
 
     def index(self) -> Index:
         run, self.run = self.run, None

@@ -1,12 +1,18 @@
 """Old history goes to disk and comes back the same."""
 
+import gzip
+
+import pytest
+
 from fixtures.capture import lab, lab_path
+from rdmatop.collectors.recording.writer import PcapngWriter
 from rdmatop.history import calls, checkpoints
 from rdmatop.history.frames import Frames
 from rdmatop.history.history import History
 from rdmatop.history.spool import Spool
 from rdmatop.history.tracer import Tracer
 from rdmatop.model.block import BlockBuilder
+from rdmatop.model.events import Tick
 from rdmatop.output.records import call_record
 from rdmatop.views.detail.call import call_tree
 from tests.support import analyse, run_analysis, save
@@ -46,6 +52,20 @@ def test_frames_come_from_the_file_until_it_changes(tmp_path):
     assert [stored.get(n + 1).data for n in range(0, 5000, 7)] == [f.data for f in frames[:5000:7]]
     path.write_bytes(bytes(path.stat().st_size))
     assert stored.get(len(frames)) is None
+
+
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_frames_between_a_recordings_notes_come_back(tmp_path, pack):
+    frames, writer = lab("nfs3-roce"), PcapngWriter()
+    parts = [writer.header()]
+    for n, frame in enumerate(frames):
+        link_type = 101 if n % 50 == 49 else 1  # a second interface, which ends a run
+        parts.append(writer.packet(frame.data, frame.length, frame.time_ns, link_type))
+        parts += [writer.note(Tick(frame.time_ns))] if n % 17 == 3 else []
+    (tmp_path / "recording").write_bytes(pack(b"".join(parts)))
+    stored = run_analysis([tmp_path / "recording"], History(live=False)).history.frames
+    found = [stored.get(n + 1) for n in range(len(frames))]
+    assert [(f.data, f.time_ns) for f in found] == [(f.data, f.time_ns) for f in frames]
 
 
 def test_a_live_capture_drops_its_oldest_frames_past_the_cap():
