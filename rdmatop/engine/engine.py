@@ -1,5 +1,6 @@
 """Takes a source's events, and sends each packet to the transport that follows it."""
 
+from bisect import insort
 from typing import Final
 
 from mypy_extensions import i64
@@ -19,7 +20,7 @@ from rdmatop.engine.timers import TICK_NS
 from rdmatop.engine.udp import UdpTransport
 from rdmatop.model.block import SECOND_SIGHTING, UNMATCHED, Block
 from rdmatop.model.connection import IPOIB
-from rdmatop.model.events import CutShort, Drops, Event, Gap, Notice, Skew, Tick
+from rdmatop.model.events import CutShort, Drops, Event, FileEnd, Gap, Notice, Skew, Tick
 from rdmatop.model.host import HostState
 from rdmatop.model.state import State
 from rdmatop.wire.link import decode
@@ -76,6 +77,8 @@ class Engine(State):
             self.facts.dropped = event.total
         elif isinstance(event, CutShort):
             self.facts.cut_short.append(event.name)
+        elif isinstance(event, FileEnd):
+            insort(self.facts.file_ends, event.time_ns)
         elif isinstance(event, Skew):
             self.facts.skews.append(event)
         elif isinstance(event, HostState):
@@ -85,7 +88,7 @@ class Engine(State):
             self.facts.host.name_owners(self.facts.connections)
             self.facts.ethernet.gbps = self.facts.host.ethernet_gbps()
         elif isinstance(event, Gap):
-            self.facts.pauses = [*self.facts.pauses[-MAX_KINDS:], event]
+            self.facts.pauses = [*self.facts.pauses[1 - MAX_KINDS :], event]
         elif isinstance(event, Notice):
             notices = self.facts.notices
             if event not in notices and len(notices) < MAX_NOTICES:
@@ -172,7 +175,7 @@ class Engine(State):
         packet.repeat = self._copies.repeats(packet)
         if kind == BTH:
             self._ib.receive(packet)  # it alone can tell a copy from a quick resend
-        elif packet.repeat and (kind != TCP or packet.ident or packet.at < packet.wire_end):
+        elif packet.repeat and (kind != TCP or packet.ident):
             self.facts.copies.add(packet.frame, packet.time_ns)
         else:
             if kind == ARP or kind == ICMP or packet.on_ipoib():

@@ -1,5 +1,6 @@
 """What the engine has established. Findings and views read this, and never change it."""
 
+from bisect import bisect_left
 from collections.abc import Callable
 from typing import Final
 
@@ -14,6 +15,7 @@ from rdmatop.model.state import State
 from rdmatop.model.totals import OTHERS, Totals
 
 MAX_FRAMES: Final = 16  # kept as evidence
+CUT_OFF_NS: Final = 5_000_000_000
 MAX_KINDS: Final = 4096  # of traffic, of problem and of host pair
 MAX_FAILED_FRAMES: Final = 100_000
 
@@ -109,9 +111,19 @@ class Facts:
         self.lost_between: dict[int, frozenset[int]] = {}  # unmatched, then resent: its hosts
         self.origins: dict[int, tuple[int, int]] = {}  # unmatched frame: file, and number there
         self.files: list[str] = []
+        self.file_ends: list[int] = []  # in order, of those that no other file continues
 
     def now_ns(self) -> int:
         return max(self.end_ns, self.watched_ns)
+
+    def watched_until(self, connection: Connection) -> int:
+        """How long its silence means something. One that a file's end cut off was not silent."""
+        if connection.over():
+            return connection.last_ns
+        index = bisect_left(self.file_ends, connection.last_ns)
+        if index < len(self.file_ends) and self.file_ends[index] - connection.last_ns < CUT_OFF_NS:
+            return self.file_ends[index]
+        return self.now_ns()
 
     def count_other(self, label: str) -> None:
         traffic = self.other_traffic

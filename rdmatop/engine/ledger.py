@@ -142,7 +142,8 @@ class Ledger(Timed):
         totals.count += 1
         if len(totals.first) < MAX_FRAMES:
             totals.first.append((problem, connection, call))
-        connection.problem_ns = problem.time_ns
+        if not problem.kind.startswith("probe "):
+            connection.problem_ns = problem.time_ns
 
     def finish(self, call: Call, connection: Connection) -> None:
         """The call has its outcome."""

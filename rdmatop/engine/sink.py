@@ -27,5 +27,7 @@ class Sink:
     def link_call(self, frame: int, serial: int) -> None:
         """`frame` belongs to this call. One TCP segment may belong to several."""
 
-    def file_data(self, file: File, offset: int, length: int, data: Payload | None) -> None:
+    def file_data(
+        self, file: File, offset: int, length: int, data: Payload | None, written: bool
+    ) -> None:
         """A READ or a WRITE carried these bytes. None stands for zeros."""

@@ -149,6 +149,9 @@ class _Parser:
 
     def _comparison(self, field: Field, name: Token) -> Expression:
         sign = self._next
+        if sign.meaning == "not" and self._tokens[-2].meaning == "in":
+            del self._tokens[-2:]
+            return Not(self._list(field))
         if sign.meaning in COMPARISONS:
             self._tokens.pop()
         elif field.kind == fields.FLAG:

@@ -165,7 +165,7 @@ def _stalls(connection: Connection, facts: Facts) -> Iterator[Occurrence[Any]]:
     if isinstance(connection.upper, Negotiation):
         for side, credits in enumerate(connection.upper.send_credits):
             windows.append((credits, side, _send_credits, f"{connection.role(side)} cannot send"))
-    now_ns = connection.last_ns if connection.over() else facts.now_ns()
+    now_ns = facts.watched_until(connection)
     for credits, side, describe, kind in windows:
         for stall in [*credits.stalls, *filter(None, [credits.full])]:
             end_ns = stall.end_ns if stall.end_ns >= 0 else now_ns

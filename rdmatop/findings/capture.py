@@ -204,7 +204,7 @@ def _limits(facts: Facts) -> Iterator[Finding]:
     for what, tally in facts.limits.items():
         finding = _finding(
             "capture-limit",
-            f"rdmatop reached its limit of {what}, and forgot the oldest.",
+            f"rdmatop reached its limit of {what}, so some results are incomplete.",
             "Narrow the capture to the hosts that matter.",
             tally,
         )

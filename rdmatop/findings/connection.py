@@ -11,16 +11,10 @@ from rdmatop.model import labels
 from rdmatop.model.connection import CONNECTING, REFUSED, Connection, Step
 from rdmatop.model.finding import Finding
 from rdmatop.model.units import duration, listed, plural, times
-from rdmatop.wire import cm, nvme
+from rdmatop.wire import cm, nvme, rpcrdma
 from rdmatop.wire.little import le16
 from rdmatop.wire.probe import PING
 
-NO_LISTENER = 8
-STALE = 10
-REDIRECTS = (24, 25)
-BAD_MTU = 26
-CONSUMER = 28
-NFS_RDMA_PORT = 20049
 SMB_DIRECT_PORT = 5445
 CARRIERS = {"roce-v2": "on UDP 4791", "roce-v1": "on RoCE v1 (EtherType 0x8915)"}
 # Their connects are judged with the rest of the fabric.
@@ -48,7 +42,9 @@ def occurrences(facts: Facts) -> Iterator[Occurrence[Any]]:
 def _is_rdma(connection: Connection) -> bool:
     """An iWARP connect that TCP refuses never gets as far as saying that it is iWARP."""
     if connection.fabric == "tcp":
-        return connection.server().port in (NFS_RDMA_PORT, SMB_DIRECT_PORT) and not connection.calls
+        return (
+            connection.server().port in (rpcrdma.NFS_PORT, SMB_DIRECT_PORT) and not connection.calls
+        )
     return connection.transport not in ("UDP", "UD")
 
 
@@ -58,11 +54,11 @@ def _failure(connection: Connection, good_ns: int) -> Occurrence[Attempt] | None
     frames = [step.frame for step in steps]
     if connection.state == REFUSED:
         step = next(s for s in reversed(steps) if s.name in ("REJ", "RST", "MPA Reply"))
-        routine = step.code in REDIRECTS or (
-            (step.code == STALE or connection.server().port == SMB_DIRECT_PORT)
+        routine = step.code in cm.REJECT_REDIRECTS or (
+            (step.code == cm.REJECT_STALE or connection.server().port == SMB_DIRECT_PORT)
             and good_ns > connection.start_ns
         )
-        code = "mtu-mismatch" if step.code == BAD_MTU else "connect-refused"
+        code = "mtu-mismatch" if step.code == cm.REJECT_BAD_MTU else "connect-refused"
         span = (connection.start_ns, step.time_ns)
         return Occurrence(
             code,
@@ -118,7 +114,7 @@ def _refused(group: Group[Attempt]) -> Finding:
     refuser = who(connection, step.side)
     check = "Read that host's kernel log, and compare the two ends' settings."
     log_text = "RDMA_CM_EVENT_REJECTED" + (f", status {step.code}" if step.code >= 0 else "")
-    if step.code == NO_LISTENER or step.name == "RST":
+    if step.code == cm.REJECT_NO_LISTENER or step.name == "RST":
         said = f"Nothing listens for RDMA on {service} of the {refuser}"
         advice = for_service(connection)
         more = f"; {advice.listener}" if advice else ""
@@ -129,7 +125,7 @@ def _refused(group: Group[Attempt]) -> Finding:
         if (status := _nvme_status(connection, step)) > 0:
             why += f"; NVMe status {status}, {nvme.REJECTS.get(status, 'unknown')}"
             check = "Compare nvme connect's queue count and size with the target's limits and log."
-        if step.code == BAD_MTU:
+        if step.code == cm.REJECT_BAD_MTU:
             why += f"; the client asked for {connection.agreed_mtu}"
             check = "Compare active_mtu in ibv_devinfo on the two hosts."
         said = f"The {refuser} would not connect on {service} ({why})"
@@ -155,7 +151,7 @@ def _nvme_status(connection: Connection, step: Step) -> int:
         return -1
     if step.name == "MPA Reply":
         return le16(connection.server().private_data, 2)
-    return le16(step.data, 2) if step.code == CONSUMER else -1
+    return le16(step.data, 2) if step.code == cm.REJECT_CONSUMER else -1
 
 
 def _unanswered(group: Group[Attempt]) -> Finding:

@@ -26,6 +26,7 @@ AFTERMATH = {
     "credits-exhausted", "tcp-fallback",
 }  # fmt: skip
 REFUSALS = {"rdma-error", "rpc-rejected", "remote-error", "iwarp-terminate"}
+OF_ONE_SERVICE = REFUSALS | {"protocol-violation", "receiver-not-ready", "service-error"}
 LOSS = {"packet-loss", "retries-exhausted"}
 # What each code can explain. Causes come before their consequences.
 EXPLAINS: dict[str, set[str]] = {
@@ -151,12 +152,16 @@ def in_order(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def _fill_in_ports(occurrences: list[Occurrence[Any]]) -> None:
-    """A connection without its handshake has no port, which must not make it another subject."""
-    fuller = {each.subject.rpartition(":")[0]: each.subject for each in occurrences}
-    fuller |= {short.replace("[", "").replace("]", ""): full for short, full in fuller.items()}
+    """A connection without its handshake has no port, which must not split a repeated fault."""
+    fuller: dict[tuple[str, str], set[str]] = {}
     for each in occurrences:
-        if each.hosts:
-            each.subject = fuller.get(each.subject, each.subject)
+        if _port(each.subject) >= 0:
+            short = each.subject.rpartition(":")[0].replace("[", "").replace("]", "")
+            fuller.setdefault((each.code, short), set()).add(each.subject)
+    for each in occurrences:
+        subjects = fuller.get((each.code, each.subject), set())
+        if each.hosts and len(subjects) == 1:
+            (each.subject,) = subjects
 
 
 def _root_cause(
@@ -171,9 +176,19 @@ def _root_cause(
                 # A call that hangs was sent a little before whatever made it hang.
                 began = max(effect.start_ns, min(effect.end_ns, cause.start_ns))
                 soon = cause.start_ns - SLACK_NS <= effect.start_ns
-                if soon and cause.start_ns <= began <= cause.end_ns + SLACK_NS:
+                during = soon and cause.start_ns <= began <= cause.end_ns + SLACK_NS
+                if during and _reaches(cause, effect):
                     return root
     return None
+
+
+def _reaches(cause: Occurrence[Any], effect: Occurrence[Any]) -> bool:
+    """Coming at the same time between the same hosts is not always enough."""
+    if effect.code == "slow-server":
+        return 2 * (cause.end_ns - effect.start_ns) >= effect.end_ns - effect.start_ns
+    if cause.code in OF_ONE_SERVICE and effect.code != "tcp-fallback":
+        return len({_port(cause.subject), _port(effect.subject)} - {-1}) <= 1
+    return True
 
 
 def _merge(
@@ -200,7 +215,7 @@ def _finding(group: Group[Any], resent: dict[Hosts, list[Call]]) -> Finding:
     if not first.minor and "reconnect-loop" in EXPLAINS.get(first.code, ()):
         spans += [(call.start_ns, call.sent_ns) for call in group.victims()]
     frames = list(dict.fromkeys(frame for each in same for frame in each.frames if frame))
-    label = _label(first.subject, group.facts)
+    label = group.facts.labels.get(_port(first.subject))
     return replace(
         finding,
         subject=f"{first.subject} ({label})" if label else first.subject,
@@ -215,10 +230,9 @@ def _finding(group: Group[Any], resent: dict[Hosts, list[Call]]) -> Finding:
     )
 
 
-def _label(subject: str, facts: Facts) -> str:
-    """The user's name for the port that a subject ends with."""
+def _port(subject: str) -> int:
     found = ENDS_WITH_PORT.search(subject)
-    return facts.labels.get(int(found[1]), "") if found else ""
+    return int(found[1]) if found else -1
 
 
 def _covered(spans: list[tuple[int, int]]) -> int:

@@ -9,6 +9,7 @@ from typing import Any
 from rdmatop.engine.facts import Facts
 from rdmatop.engine.ib.recovery import LARGE_BYTES
 from rdmatop.findings.incidents import Group, Hosts, Occurrence, between, side_of, who
+from rdmatop.model.clock import SECOND
 from rdmatop.model.connection import Connection
 from rdmatop.model.finding import Finding
 from rdmatop.model.health import AFTER, BEFORE, READ_AGAIN, RNR, Episode
@@ -52,7 +53,9 @@ class Resend:
     @property
     def gave_up(self) -> bool:
         episode = self.episode
-        silent = self.now_ns - episode.round_ns > 3 * episode.interval_ns
+        # Rounds that NAKs set off are far quicker than the timeout that would come next.
+        least_ns = 0 if episode.rounds >= self.retry_limit else SECOND
+        silent = self.now_ns - episode.round_ns > max(least_ns, 3 * episode.interval_ns)
         enough = episode.rounds >= min(STUCK_ROUNDS, max(1, self.retry_limit))
         return enough and not self.recovered and (self.connection.over() or silent)
 
@@ -69,7 +72,8 @@ class Resend:
     def stuck_on_large(self) -> bool:
         episode = self.episode
         large = episode.size >= LARGE_BYTES and episode.first_large
-        return large and episode.rounds >= STUCK_ROUNDS and episode.cause != RNR
+        passed = episode.acknowledged and episode.end_ns - episode.start_ns < SECOND
+        return large and episode.rounds >= STUCK_ROUNDS and episode.cause != RNR and not passed
 
     def occurrence(
         self, code: str, describe: Any, kind: str = "", minor: bool = False
@@ -102,7 +106,8 @@ def occurrences(facts: Facts) -> Iterator[Occurrence[Any]]:
     for connection in facts.connections.values():
         last = {episode.side: episode for episode in connection.episodes}
         for episode in connection.episodes:
-            resend = Resend(episode, connection, last[episode.side] is episode, facts.now_ns())
+            now_ns = facts.now_ns() if connection.over() else facts.watched_until(connection)
+            resend = Resend(episode, connection, last[episode.side] is episode, now_ns)
             by_hosts.setdefault(connection.hosts(), []).append(resend)
     for resends in by_hosts.values():
         resends.sort(key=lambda resend: resend.episode.start_ns)
@@ -256,11 +261,15 @@ def _not_ready(group: Group[Resend]) -> Finding:
     connection, episode = longest.connection, longest.episode
     receiver = 1 - episode.side
     fatal = any(not r.recovered and r.connection.over() for r in group.items)
+    senders = {id(end): end for r in group.items for end in [r.connection.ends[r.episode.side]]}
+    forgotten_ns = sum(end.forgotten_rnr_ns for end in senders.values())
     naks = sum(resend.episode.rounds for resend in group.items)
-    lasted = f" for {duration(group.own_ns())}" if group.own_ns() >= 1000 * episode.wait_us else ""
+    naks += sum(end.forgotten_rnr_naks for end in senders.values())
+    own_ns = group.own_ns() + forgotten_ns
+    lasted = f" for {duration(own_ns)}" if own_ns >= 1000 * episode.wait_us else ""
     return Finding(
         "receiver-not-ready",
-        "error" if fatal else "info" if group.own_ns() < ROUTINE_RNR_NS else "warning",
+        "error" if fatal else "info" if own_ns < ROUTINE_RNR_NS else "warning",
         "",
         f"The {who(connection, receiver)} had no receive buffer{lasted}: it sent"
         f" {plural(naks, 'RNR NAK')}, asking for waits of {duration(1000 * episode.wait_us)}"
@@ -271,5 +280,6 @@ def _not_ready(group: Group[Resend]) -> Finding:
         if fatal
         else "rnr_nak_retry_err rising in rdma statistic on the sender",
         count=naks,
+        time_lost_ns=forgotten_ns,
         details={"wait_ns": 1000 * episode.wait_us},
     )

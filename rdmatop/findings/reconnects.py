@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from itertools import pairwise
-from typing import Any
 
 from rdmatop.engine.nvme.controllers import Queue
 from rdmatop.findings.advice import for_service
 from rdmatop.findings.incidents import Group, Occurrence, between
 from rdmatop.model import labels
 from rdmatop.model.clock import SECOND
-from rdmatop.model.connection import CONNECTING, FAILED, REFUSED, Connection
+from rdmatop.model.connection import CONNECTING, FAILED, REFUSED, Connection, Step
 from rdmatop.model.finding import Finding
 from rdmatop.model.units import duration, size, times
 
@@ -24,6 +23,9 @@ FALLBACK_PORTS = {
     3260: "the transport in iscsiadm -m session",
     4420: "the transport in nvme list-subsys",
 }
+SMB_PORT = 445
+# The TCP port of the service at each well-known RDMA port.
+TCP_PORTS = {port: port for port in FALLBACK_PORTS} | {5445: SMB_PORT, 20049: 2049}
 
 
 def _broke(connection: Connection) -> bool:
@@ -32,7 +34,7 @@ def _broke(connection: Connection) -> bool:
     stuck = any(not e.acknowledged and not e.moved_on for e in connection.episodes[-1:])
     return (
         connection.state == FAILED
-        or connection.stranded > 0
+        or (connection.stranded > 0 and (connection.over() or not connection.lost_track))
         or (connection.over() and (troubled or stuck))
     )
 
@@ -100,12 +102,13 @@ def _loop(group: Group[list[Connection]]) -> Finding:
 
 
 def fallbacks(
-    connections: list[Connection], failures: list[Occurrence[Any]], rdma: list[Connection]
+    connections: list[Connection],
+    failures: list[Occurrence[tuple[Connection, Step]]],
+    rdma: list[Connection],
 ) -> Iterator[Occurrence[Connection]]:
-    failed_ns = [each.end_ns for each in failures] + [
-        _ended_ns(c) for c in rdma if _broke(c) and c.over()
-    ]
-    for tcp in connections if failed_ns else []:
+    failed = [(each.end_ns, each.about[0].server().port) for each in failures]
+    failed += [(_ended_ns(c), c.server().port) for c in rdma if _broke(c) and c.over()]
+    for tcp in connections if failed else []:
         bulk = sum(end.bytes for end in tcp.ends) >= FALLBACK_BYTES
         if (
             tcp.fabric != "tcp"
@@ -114,8 +117,14 @@ def fallbacks(
             or not bulk
         ):
             continue
-        # SMB starts on TCP, so what counts is that TCP was still in use after the failure.
-        since = [ns for ns in failed_ns if tcp.start_ns - FALLBACK_NS < ns < tcp.last_ns]
+        # SMB starts on TCP, so what counts there is that TCP was still in use after the failure.
+        port = tcp.server().port
+        until_ns = tcp.last_ns if port == SMB_PORT else tcp.start_ns
+        since = [
+            ns
+            for ns, rdma_port in failed
+            if tcp.start_ns - FALLBACK_NS < ns < until_ns and TCP_PORTS.get(rdma_port, port) == port
+        ]
         recovered = since and any(
             c.last_ns > max(since)
             and c.state not in (REFUSED, FAILED, CONNECTING)

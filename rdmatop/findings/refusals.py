@@ -95,11 +95,12 @@ def _remote_error(group: Group[Refusal]) -> Finding:
     if step.code == ACCESS_ERROR and advertised and message is not None and not message.faulty:
         side, what = side_of(connection, step.side), f"{what}, which it had itself offered,"
     again = f", {times(len(group.items))} in all" if len(group.items) > 1 else ""
+    article = "an" if step.detail.startswith("invalid") else "a"
     return Finding(
         "remote-error",
         "error",
         "",
-        f"The {who(connection, step.side)} refused {what} as a {step.detail}"
+        f"The {who(connection, step.side)} refused {what} as {article} {step.detail}"
         + (
             f", so the {connection.role(requester)} got completion status {status}"
             if status

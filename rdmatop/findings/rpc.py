@@ -69,14 +69,17 @@ def occurrences(facts: Facts) -> Iterator[Occurrence[Case]]:
 def _describe(group: Group[Case]) -> Finding:
     problem, connection, call, totals = group.items[0]
     family, _, status = problem.kind.partition(" ")
-    what = f"{call.operation or 'call'} ({labels.named_identifier(call)})" if call else "message"
     # Only the first few are kept, and the rest are taken to belong with the last of those.
     beyond = totals.count - len(totals.first) if group.items[-1][0] is totals.first[-1][0] else 0
     count = len(group.items) + beyond
     same_call = (
         not beyond and len({each.id if each else None for _, _, each, _ in group.items}) == 1
     )
-    what = f"one {what}" if same_call else f"{count:,} calls, starting with {what},"
+    if call is None:
+        what, same_call = "one message" if count == 1 else f"{count:,} messages", False
+    else:
+        named = f"{call.operation or 'call'} ({labels.named_identifier(call)})"
+        what = f"one {named}" if same_call else f"{count:,} calls, starting with {named},"
     again = f" {times(count)}" if same_call and count > 1 else ""
     severity: Severity = "error"
     log_text: str | None = None
@@ -93,7 +96,7 @@ def _describe(group: Group[Case]) -> Finding:
         severity = "warning"
         culprit, stack = connection.role(problem.side), for_calls(connection).stack
         check = VIOLATION_CHECKS.get(family, VIOLATION_CHECK.format(side=culprit, stack=stack))
-        said = f"broke the protocol in {what}{again}: {problem.text}"
+        said = f"broke the protocol in {what.removesuffix(',')}{again}: {problem.text}"
     if same_call and isinstance(call, RpcCall) and group.led_to("reconnect-loop"):
         said += "; that XID caused each reconnect"
     return Finding(

@@ -32,7 +32,7 @@ def how_far(call: Call, facts: Facts) -> Waiting | None:
     connection = facts.connections.get(call.connection)
     if connection is None:
         return None
-    until_ns = connection.last_ns if connection.over() else facts.now_ns()
+    until_ns = facts.watched_until(connection)
     if call.aborted_ns >= 0:
         until_ns = call.aborted_ns
     stage = UNKNOWN if _may_be_missed(call, connection, facts) else _stage(call, connection)

@@ -12,6 +12,7 @@ from rdmatop.wire.packet import OTHER, Packet
 MAX_WAITING: Final = 100_000
 MAX_WAITING_BYTES: Final = 128 * 1024 * 1024
 MAX_DIRECTIONS: Final = 100_000
+FCS_BYTES: Final = 4  # some sniffers count it without keeping it
 
 
 class Coverage:
@@ -43,6 +44,17 @@ class Frame:
         self.direction = (-1, -1)
         self.mark = PLAIN
         self.seen_in: list[int] = [file]
+
+    def snapped_bytes(self) -> int:
+        return self.wire_length - len(self.data)
+
+    def trade(self, other: "Frame") -> None:
+        """Only the first sighting is analysed, so it should be the one with the most bytes."""
+        self.data, other.data = other.data, self.data
+        self.wire_length, other.wire_length = other.wire_length, self.wire_length
+        self.link_type, other.link_type = other.link_type, self.link_type
+        self.file, other.file = other.file, self.file
+        self.number, other.number = other.number, self.number
 
 
 class Sightings:
@@ -92,6 +104,8 @@ class Sightings:
             if frame.file not in first.seen_in and first.file in coverage.partners:
                 first.seen_in.append(frame.file)
                 frame.mark = SECOND_SIGHTING
+                if first.snapped_bytes() > max(frame.snapped_bytes(), FCS_BYTES):
+                    first.trade(frame)
                 return
         firsts.append(frame)
 

@@ -11,10 +11,11 @@ from rdmatop.collectors.source import Source, SourceError
 from rdmatop.merge.sightings import Coverage, Frame, Sightings
 from rdmatop.merge.skew import EchoFinder, SkewFinder, head_packets
 from rdmatop.model.block import BLOCK_BYTES, PLAIN, Block
-from rdmatop.model.events import CutShort, Drops, Event, Gap, Notice, Skew, Tick
+from rdmatop.model.events import CutShort, Drops, Event, FileEnd, Gap, Notice, Skew, Tick
 from rdmatop.model.host import HostState
 
 SEARCHED_PACKETS = 2_000_000  # over all files, when looking for shared packets
+RING_PAUSE_NS = 5_000_000_000
 CROWDED = "the files are too dense to compare in full, so a late second sighting may count twice"
 
 
@@ -91,6 +92,7 @@ class MergedSource(Source):
                 cursor = waiting.pop()
                 active.append(cursor)
             elif self._alone(cursor, active, waiting):
+                cursor.time_ns = cursor.block.times[-1]
                 sightings.flush()
                 if sightings.builder.block.starts:
                     yield sightings.builder.take()
@@ -108,11 +110,19 @@ class MergedSource(Source):
             else:
                 active.remove(cursor)
                 self._coverage[cursor.number].ended = True
+                if cursor.frames and not self._is_continued(cursor, active, waiting):
+                    yield FileEnd(cursor.time_ns)
         sightings.flush()
         if sightings.builder.block.starts:
             yield sightings.builder.take()
         if sightings.crowded:
             yield Notice("merge-limit", CROWDED)
+
+    def _is_continued(self, cursor: Cursor, active: list[Cursor], waiting: list[Cursor]) -> bool:
+        """By a ring's next file, or by one with the same traffic."""
+        partners = self._coverage[cursor.number].partners
+        follows = bool(waiting) and waiting[-1].time_ns - cursor.time_ns < RING_PAUSE_NS
+        return follows or any(each.number in partners for each in active)
 
     def _alone(self, cursor: Cursor, active: list[Cursor], waiting: list[Cursor]) -> bool:
         if cursor.index or len(active) > 1 or self._coverage[cursor.number].partners:

@@ -4,7 +4,7 @@ from typing import Final
 
 from mypy_extensions import i64
 
-from rdmatop.model.health import Credits, Episode, Signals, Traffic
+from rdmatop.model.health import RNR, Credits, Episode, Signals, Traffic
 from rdmatop.model.latency import Timings
 from rdmatop.model.message import Message
 from rdmatop.model.sdp import SdpEnd
@@ -48,6 +48,8 @@ class Endpoint:
         self.responses_only = 0  # Read responses whose requests the capture lacks
         self.naks = 0
         self.rnr_naks = 0
+        self.forgotten_rnr_naks = 0  # sent to it, in episodes that are no longer kept
+        self.forgotten_rnr_ns = 0
         self.cnps = 0
         self.resends = 0
         self.holes = 0  # places where its messages may be missing
@@ -122,6 +124,7 @@ class Connection:
         self.state = ESTABLISHED
         self.inferred = True  # no handshake was seen
         self.confirmed = False  # but a host's kernel named its two ends
+        self.lost_track = False  # it may have gone on, as a later connection
         self.encrypted = False
         self.over_ipoib = False
         self.sdp: list[SdpEnd] = []  # by side
@@ -192,8 +195,12 @@ class Connection:
         self.episodes.append(episode)
         if len(self.episodes) > MAX_EPISODES:
             oldest = self.episodes.pop(0)
-            self.forgotten_episodes += 1
-            self.forgotten_ns += oldest.end_ns - oldest.start_ns
+            if oldest.cause == RNR:
+                self.ends[oldest.side].forgotten_rnr_naks += oldest.rounds
+                self.ends[oldest.side].forgotten_rnr_ns += oldest.end_ns - oldest.start_ns
+            else:
+                self.forgotten_episodes += 1
+                self.forgotten_ns += oldest.end_ns - oldest.start_ns
 
     def note(self, name: str, side: int, frame: int, time_ns: int, detail: str = "") -> Step:
         if len(self.steps) >= MAX_STEPS:

@@ -28,6 +28,13 @@ class CutShort:
 
 
 @dataclass(frozen=True)
+class FileEnd:
+    """One of several files ends here, and no other is known to go on watching its hosts."""
+
+    time_ns: int
+
+
+@dataclass(frozen=True)
 class Skew:
     """One of several files shares packets with an earlier one; its times were moved to match."""
 
@@ -56,4 +63,4 @@ class Notice:
 
 EXCERPT = "excerpt"  # the notice in a file that holds only chosen packets
 
-Event = Block | Tick | Drops | CutShort | Skew | Gap | Notice | HostState
+Event = Block | Tick | Drops | CutShort | FileEnd | Skew | Gap | Notice | HostState

@@ -146,6 +146,6 @@ class Signals:
         if burst is None or time_ns - burst.end_ns > BURST_GAP_NS:
             base, since_ns = (burst.end_sent, burst.end_ns) if burst else (0, since_ns)
             burst = Burst(frame, time_ns, sent, (sent - base) / max(1, time_ns - since_ns))
-            self.bursts = [*self.bursts[-MAX_STALLS:], burst]
+            self.bursts = [*self.bursts[1 - MAX_STALLS :], burst]
         burst.count += 1
         burst.last_frame, burst.end_ns, burst.end_sent = frame, time_ns, sent

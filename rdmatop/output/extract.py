@@ -31,8 +31,12 @@ class Extracted:
         low, high = bisect_left(self.edges, start), bisect_right(self.edges, end)
         self.edges[low:high] = [start][low % 2 :] + [end][high % 2 :]
 
-    def runs(self, known: bool) -> list[tuple[int, int]]:
-        edges = self.edges if known else [0, *self.edges, self.size]
+    def uncover(self, start: int, end: int) -> None:
+        low, high = bisect_left(self.edges, start), bisect_right(self.edges, end)
+        self.edges[low:high] = [start][: low % 2] + [end][: high % 2]
+
+    def holes(self) -> list[tuple[int, int]]:
+        edges = [0, *self.edges, self.size]
         return [(a, b) for a, b in zip(edges[::2], edges[1::2], strict=True) if a < b]
 
 
@@ -47,7 +51,9 @@ class Extractor(Sink):
         self._open: dict[str, int] = {}
         self._skipped = 0
 
-    def file_data(self, file: File, offset: int, length: int, data: Payload | None) -> None:
+    def file_data(
+        self, file: File, offset: int, length: int, data: Payload | None, written: bool
+    ) -> None:
         key = (file.server, file.handle, "" if file.handle else file.label)
         if offset + length > MAX_OFFSET or (
             key not in self._files and len(self._files) >= MAX_FILES
@@ -67,7 +73,11 @@ class Extractor(Sink):
             extracted.size = offset + length
         if data is None:
             self._zero(extracted, descriptor, offset, offset + length)
+            extracted.cover(offset, offset + length)
             return
+        if written and len(data.read(0, length)) < length:  # what was there is out of date
+            self._zero(extracted, descriptor, offset, offset + length)
+            extracted.uncover(offset, offset + length)
         for at, part in zip(data.offsets, data.parts, strict=True):
             if part := part[: max(0, length - at)]:
                 write_at(descriptor, part, offset + at)
@@ -78,7 +88,7 @@ class Extractor(Sink):
         for descriptor in self._open.values():
             os.close(descriptor)
         for extracted in self._files.values():
-            holes = extracted.runs(known=False)
+            holes = extracted.holes()
             name = self._claim(_safe_name(extracted.file))
             os.rename(extracted.temporary, name, src_dir_fd=self._folder, dst_dir_fd=self._folder)
             line = f"{name}  {size(extracted.size)}"
@@ -111,8 +121,9 @@ class Extractor(Sink):
 
     def _zero(self, extracted: Extracted, descriptor: int, start: int, end: int) -> None:
         """Only data written earlier needs overwriting; the rest of a sparse file reads as zeros."""
-        for first, last in extracted.runs(known=True):
-            at, last = max(first, start), min(last, end)
+        edges = extracted.edges
+        for index in range(bisect_right(edges, start) & ~1, bisect_left(edges, end), 2):
+            at, last = max(edges[index], start), min(edges[index + 1], end)
             while at < last:
                 try:
                     at = os.lseek(descriptor, at, os.SEEK_DATA)
@@ -120,7 +131,6 @@ class Extractor(Sink):
                     break
                 write_at(descriptor, bytes(max(0, min(last - at, 1 << 20))), at)
                 at += 1 << 20
-        extracted.cover(start, end)
 
     def _claim(self, name: str) -> str:
         candidate, number = name, 1

@@ -55,9 +55,11 @@ class Outputs(Sink):
             if self._options.calls:
                 sys.stdout.write(json.dumps(records.call_record(call)) + "\n")
 
-    def file_data(self, file: File, offset: int, length: int, data: Payload | None) -> None:
+    def file_data(
+        self, file: File, offset: int, length: int, data: Payload | None, written: bool
+    ) -> None:
         if self._extractor:
-            self._extractor.file_data(file, offset, length, data)
+            self._extractor.file_data(file, offset, length, data, written)
 
     def call_begun(self, call: Call) -> None:
         if self.history:

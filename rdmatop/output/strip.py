@@ -20,7 +20,7 @@ from rdmatop.wire.octets import be16
 from rdmatop.wire.packet import Packet
 
 Span = tuple[int, int]
-NEIGHBOUR_DISCOVERY = range(133, 138)
+NEIGHBOUR_DISCOVERY = range(133, 137)
 QUOTED_HEADERS = 40  # of the packet that an ICMP error is about
 OTHER_HEADER = 14
 RECORD_MARK = 4

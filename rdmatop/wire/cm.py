@@ -26,6 +26,11 @@ PRIVATE_DATA_AT: Final = {REQ: 140, MRA: 10, REJ: 84, REP: 36, RTU: 8, DREQ: 12,
 TRANSPORTS: Final = ("RC", "UC", "RD", "XRC")
 
 REJECT_TIMEOUT: Final = 4
+REJECT_NO_LISTENER: Final = 8
+REJECT_STALE: Final = 10
+REJECT_REDIRECTS: Final = (24, 25)
+REJECT_BAD_MTU: Final = 26
+REJECT_CONSUMER: Final = 28
 REJECT_REASONS: Final = (
     "", "no QP available", "no EE context available", "no resources", "timeout",
     "unsupported request", "invalid communication ID", "invalid communication instance",
@@ -87,8 +92,7 @@ class CmMessage(State):
         self.qpn, self.starting_psn = self._field(32, 3), self._field(44, 3)
         self.transport = TRANSPORTS[max(0, self._bits(43, 1, 3))]
         self.retry_count, self.rnr_retry_count = self._bits(47, 0, 7), self._bits(50, 0, 7)
-        mtu_code = self._bits(50, 4, 15)
-        self.mtu = 128 << mtu_code if 1 <= mtu_code <= 5 else 0
+        self.mtu = max(0, sa.mtu_bytes(self._bits(50, 4, 15)))
         self.local_lid, self.remote_lid = self._field(52, 2), self._field(54, 2)
         self.ack_timeout = self._bits(95, 3, 31)
         if sdp.is_service(self.service_id):

@@ -47,8 +47,6 @@ NO_TAG: Final = 0xFFFFFFFF
 
 IMMEDIATE: Final = 0x40
 FINAL: Final = 0x80
-READS: Final = 0x40
-WRITES: Final = 0x20
 UNDERFLOW: Final = 0x02
 HAS_STATUS: Final = 0x01
 

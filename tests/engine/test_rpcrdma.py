@@ -40,7 +40,7 @@ class Files(Sink):
         super().__init__(wants_data=True)
         self.data = []
 
-    def file_data(self, file, offset, length, data):
+    def file_data(self, file, offset, length, data, written):
         self.data.append((file.label, offset, data.read(0, length)))
 
 
@@ -432,3 +432,11 @@ def test_only_one_call_may_precede_the_first_reply():
         step(link, 1), step(link, 2)
     assert [bool(call["problems"]) for call in analyse(link.frames).calls] == [False, True]
     assert analyse(damage.without_handshake(link.frames)).alarms == []
+
+
+def test_lookups_of_one_name_are_one_file_in_the_totals():
+    link = Roce().connect()
+    for xid in range(1, 51):
+        rpc.lookup(link, xid, b"same")
+    files = analyse(link.frames).facts.totals.files.values()
+    assert [(each.file.label, each.count) for each in files] == [("same", 50)]

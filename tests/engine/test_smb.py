@@ -163,3 +163,20 @@ def test_a_connection_that_idles_for_long_is_still_recognised():
         each.empty(SERVER)
     each.read(7, 0, content(100))
     assert pick(analyse(each.link.frames).calls, "operation", "data_bytes") == [("READ", 100)]
+
+
+def test_two_linux_servers_hand_out_the_same_ids():
+    def in_session(message, number=1):
+        return message[:40] + struct.pack("<Q", number) + message[48:]
+
+    wire = Wire()
+    channels = [
+        SmbDirect(Roce(wire, (17, 33), (9000 * n, 70_000 * n), (1, n), port=445)).open()
+        for n in (2, 3)
+    ]
+    for each, name in zip(channels, ["one.txt", "two.txt"], strict=True):
+        each.exchange(in_session(storage.create(2, name)), in_session(storage.created(2)))
+    for each in channels:
+        each.exchange(in_session(change_notify(3)), in_session(error(15, 3, 0xC0000120)))
+    files = [call["file"] for call in analyse(wire.frames).calls]
+    assert files == ["one.txt", "two.txt"] * 2

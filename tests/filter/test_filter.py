@@ -50,6 +50,9 @@ def test_logic_and_its_precedence(console):
     assert xids(console, "op read or op lookup and failed") == where(
         lambda operation, error: operation == "READ" or (operation == "LOOKUP" and error)
     )
+    assert xids(console, "op not in (read, write)") == where(
+        lambda operation, _: operation not in ("READ", "WRITE")
+    )
     assert xids(console, "not (op in (read, write) or failed)") == where(
         lambda operation, error: operation not in ("READ", "WRITE") and not error
     )

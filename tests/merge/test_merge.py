@@ -8,7 +8,7 @@ import pytest
 from fixtures import damage
 from fixtures.capture import lab, pcap, pcapng, truth
 from fixtures.forms import FORMS, infiniband
-from tests.support import analyse
+from tests.support import analyse, as_truth, true_calls
 
 SECOND, MS = 10**9, 10**6
 
@@ -75,6 +75,15 @@ def test_two_takes_show_exactly_the_lost_frames(skew_ns, first):
     assert [c["resends"] for c in result.connections] == [
         c["resends"] for c in analyse(takes[0]).connections
     ]
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_of_two_sightings_the_one_that_is_not_snapped_is_read(order):
+    whole = lab("nfs3-roce")
+    merged = analyse(*[damage.snapped(whole, 128), at_the_server(whole, 4000)][::order])
+    truths = true_calls("nfs3-roce")
+    assert {xid: as_truth(merged.by_id[xid]) for xid in truths} == truths
+    assert not any(call["cut"] for call in merged.calls)
 
 
 def test_one_sniffers_drops_are_not_the_networks():

@@ -2,12 +2,13 @@
 
 import random
 import stat
+import struct
 
 import pytest
 
 from fixtures import damage, rpc, storage
 from fixtures.capture import lab, lab_path, pcap
-from fixtures.dialogue import CLIENT, FABRICS, SERVER, Iwarp, Roce, Tcp
+from fixtures.dialogue import CLIENT, FABRICS, SERVER, Iwarp, Roce, Tcp, Wire
 from fixtures.forms import FORMS
 from rdmatop.model.screen import Move, Query, Save, Subject
 from rdmatop.output.extract import Extractor
@@ -143,6 +144,21 @@ def test_stripping_leaves_the_protocol_and_no_file_data(name, tmp_path):
     before, after = analyse(path), analyse(out)
     assert after.calls == before.calls and after.codes == before.codes
     assert answered(out) == answered(path) and tshark.malformed(out) == tshark.malformed(path)
+
+
+def test_the_packet_that_a_redirect_quotes_is_blanked(tmp_path):
+    def ipv6(protocol, payload):
+        hosts = b"".join(bytes.fromhex("20010db8") + bytes(11) + bytes([n]) for n in (1, 2))
+        return struct.pack(">IHBB", 6 << 28, len(payload), protocol, 255) + hosts + payload
+
+    quoted = ipv6(6, struct.pack(">HH8xH6x", 900, 2049, 0x5010) + b"USERDATA" * 100 + b"....")
+    redirect = b"\x89" + bytes(39) + bytes([4, 1 + len(quoted) // 8]) + bytes(6) + quoted
+    wire = Wire()
+    wire.put(bytes(12) + b"\x86\xdd" + ipv6(58, redirect))
+    assert tshark.column(wire.frames, "tcp.dstport") == ["2049"]
+    out = tmp_path / "out"
+    rdmatop(save(tmp_path / "in", wire.frames), "--strip-data", "--write", out)
+    assert len(payloads(out)) == 1 and b"USERDATA" not in out.read_bytes()
 
 
 DAMAGE = {

@@ -33,6 +33,24 @@ def test_writes_alone_and_reads_alone_give_the_data(tour, fabric, part, tmp_path
     assert list(files.values()) == [DATA]
 
 
+@pytest.mark.parametrize("later", ["write", "read"])
+def test_bytes_whose_overwriting_was_missed_are_a_hole(later, tmp_path):
+    link = Roce(port=4420)
+    queue, second = storage.Nvme(link).open(), b"B" if later == "write" else b"A"
+    queue.write(1, 0, b"A" * 4096)
+    before = len(link.frames)
+    getattr(queue, later)(2, 0, second * 4096)
+    queue.read(3, 8, b"C" * 512)
+    carrying = [frame for frame in link.frames[before:] if second * 1024 in frame.data]
+    files, _ = extract([frame for frame in link.frames if frame is not carrying[1]], tmp_path)
+    disk, *holes = (files[name] for name in sorted(files))
+    if later == "write":
+        assert disk[:4096] == b"B" * 1024 + bytes(1024) + b"B" * 2048
+        assert holes[0].splitlines()[1:] == [b"1024 1024"]
+    else:
+        assert (disk[:4096], holes) == (b"A" * 4096, [])
+
+
 @pytest.mark.parametrize("tour", TOURS)
 @pytest.mark.parametrize("seed", range(20))
 def test_missing_packets_misplace_no_byte(tour, seed, tmp_path):

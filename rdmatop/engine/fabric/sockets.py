@@ -1,16 +1,14 @@
 """TCP over IPoIB. Every connection is listed, since any of them may be standing in for SDP."""
 
-from rdmatop.engine.tcp.stream import HALF_RANGE, Stream
-from rdmatop.engine.tcp.transport import TcpTransport
+from rdmatop.engine.tcp.stream import RANGE, Stream
+from rdmatop.engine.tcp.transport import TcpTransport, stream_key
 from rdmatop.wire.packet import Packet
 
 
 class IpoibTcp(TcpTransport):
     def receive(self, packet: Packet) -> None:
         super().receive(packet)
-        ends = [(packet.source, int(packet.source_port))]
-        ends.insert(1 - packet.side, (packet.destination, int(packet.destination_port)))
-        stream = self._streams.get((ends[0][0], ends[0][1], ends[1][0], ends[1][1]))
+        stream = self._streams.get(stream_key(packet))
         if stream is not None:
             stream.connection.over_ipoib = True
             stream.list_connection(packet)
@@ -21,5 +19,5 @@ def _count_data(stream: Stream) -> None:
     """The SYN and the FIN each take a sequence number."""
     for side, direction in enumerate(stream.directions):
         if direction.initial >= 0:
-            used = direction.next - 2 * HALF_RANGE - direction.initial
+            used = direction.next - RANGE - direction.initial
             stream.connection.ends[side].data_bytes = max(0, used - 1 - int(direction.finished))

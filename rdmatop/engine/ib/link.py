@@ -6,7 +6,7 @@ from mypy_extensions import i64
 
 from rdmatop.engine.channel import Channel
 from rdmatop.engine.holdback import Holdback
-from rdmatop.engine.ib.flow import Flow
+from rdmatop.engine.ib.flow import MAX_JUMP, Flow
 from rdmatop.engine.ledger import Ledger
 from rdmatop.engine.timers import REORDER_NS, elapsed
 from rdmatop.model.connection import CONNECTING, ESTABLISHED, FAILED, Connection
@@ -125,6 +125,18 @@ class Link(Holdback):
         self.flows[0].flush()
         self.flows[1].flush()
         self.channel.close()
+
+    def lose_track(self, packet: Packet) -> None:
+        """Its PSNs jumped. Storage connects through the CM, so the sniffer missed a lot."""
+        self.drain(0, True)
+        connection, session = self.connection, self.channel.session
+        if session is None or not session.has_pending() or connection.over():
+            return
+        connection.lost_track = True
+        connection.add_hole(0)
+        connection.add_hole(1)
+        what = f"{MAX_JUMP:,} missed packets in a row on one connection"
+        self.ledger.facts.reach_limit(what, packet.frame, packet.time_ns)
 
     def _list(self, packet: Packet) -> None:
         """Until a session knows better, whoever makes the first request is the client."""

@@ -66,7 +66,7 @@ class Routes(State):
     def retire(self, link: Link) -> None:
         self.remove(link)
         link.drain(0, True)
-        if not link.connection.over():
+        if not link.connection.over() and not link.connection.lost_track:
             link.connection.state = CLOSED
         link.close()
 

@@ -42,6 +42,7 @@ class IbTransport(State):
         if route is not None and ib.INVALID < action < ib.READ_RESPONSE:
             flow = route.link.flows[route.side]
             if flow.started and not flow.announced and flow.foreign(flow.unwrap(packet.psn)):
+                route.link.lose_track(packet)
                 route = None
         if route is None:
             if action == ib.INVALID:

@@ -230,12 +230,11 @@ class IserSession(CommandSession):
         if size == call.count and (
             call.command in scsi.WRITES or (good and call.command in scsi.READS)
         ):
-            sink.file_data(
-                call.file, call.offset, size - max(0, call.residual), tasks.data_of(call)
-            )
+            length, written = size - max(0, call.residual), call.command in scsi.WRITES
+            sink.file_data(call.file, call.offset, length, tasks.data_of(call), written)
         elif good and call.command == scsi.COMPARE_AND_WRITE and call.count == 2 * size:
-            sink.file_data(call.file, call.offset, size, tasks.data_of(call).cut(size, size))
+            sink.file_data(call.file, call.offset, size, tasks.data_of(call).cut(size, size), True)
         elif good and call.command in scsi.WRITE_SAME:
             block = tasks.data_of(call).read(0, call.count)
             if len(block) == call.count and not any(block):
-                sink.file_data(call.file, call.offset, size, None)
+                sink.file_data(call.file, call.offset, size, None, True)

@@ -250,11 +250,11 @@ class NvmeSession(CommandSession):
             return
         size = call.blocks * call.block_size
         if call.opcode == nvme.WRITE_ZEROES:
-            sink.file_data(file, call.offset, size, None)
+            sink.file_data(file, call.offset, size, None, True)
         elif size == call.count and (
             call.opcode == nvme.WRITE or (call.opcode == nvme.READ and call.code == 0)
         ):
-            sink.file_data(file, call.offset, size, _data(call))
+            sink.file_data(file, call.offset, size, _data(call), call.opcode == nvme.WRITE)
 
 
 def _offer(call: NvmeCall, command: bytes, descriptors: bytes, at: i64) -> None:

@@ -19,19 +19,23 @@ def handle_label(handle: bytes) -> str:
     return "fh:0x" + crc32(handle).to_bytes(4, "big").hex()
 
 
-def by_name(name: bytes) -> File:
-    """A file that a call addresses by its name alone."""
-    file = File(b"", wire_text(name[:MAX_NAME_BYTES]))
-    file.named = True
-    return file
-
-
 class Names(State):
     def __init__(self, server: int, facts: Facts) -> None:
         self._facts = facts
         self._server = server
         self._files: Recent[bytes, File] = Recent(MAX_FILES)
         self._children: Recent[tuple[bytes, bytes], bytes] = Recent(MAX_FILES)
+        self._by_name: Recent[bytes, File] = Recent(MAX_FILES)
+
+    def by_name(self, name: bytes) -> File:
+        """A file that a call addresses by its name alone."""
+        name = name[:MAX_NAME_BYTES]
+        file = self._by_name.get(name)
+        if file is None:
+            file = File(b"", wire_text(name))
+            file.server, file.named = self._server, True
+            self._by_name.put(name, file)
+        return file
 
     def file(self, handle: bytes, label: str = "") -> File:
         """`label` is for a new file that is about to be named, and spares hashing its handle."""

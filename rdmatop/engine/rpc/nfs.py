@@ -5,7 +5,7 @@ from typing import Final
 from mypy_extensions import mypyc_attr
 
 from rdmatop.engine.rpc.call import Half, RpcCall
-from rdmatop.engine.rpc.names import Names, by_name
+from rdmatop.engine.rpc.names import Names
 from rdmatop.engine.sink import Sink
 from rdmatop.model.call import File
 from rdmatop.model.payload import Payload
@@ -33,7 +33,7 @@ class Place:
     def file(self, names: Names) -> File | None:
         if self.handle is not None:
             return names.file(self.handle)
-        return None if self.name is None else by_name(self.name)
+        return None if self.name is None else names.by_name(self.name)
 
 
 NOWHERE: Final = Place(None, None, None)
@@ -65,7 +65,7 @@ def describe_arguments(call: RpcCall, body: Body, names: Names) -> None:
             place = Place(None, ROOT, None)
         if not addressed and name == call.operation:
             addressed = True
-            call.file = by_name(operation.name) if operation.name else place.file(names)
+            call.file = names.by_name(operation.name) if operation.name else place.file(names)
             call.offset, call.count = operation.offset, operation.count
         if operation.extents is not None:
             written += _data_bytes(operation.extents)
@@ -145,11 +145,11 @@ def emit_file_data(call: RpcCall, names: Names, sink: Sink) -> None:
         for extent in asked.extents or []:
             short = result is not None and 0 <= result.count < extent.length
             length = result.count if short and result is not None else extent.length
-            sink.file_data(file, asked.offset, length, _bytes(request, extent))
+            sink.file_data(file, asked.offset, length, _bytes(request, extent), True)
         if result is not None and response is not None:
             for extent in result.extents or []:
                 offset = extent.offset if extent.offset >= 0 else asked.offset
-                sink.file_data(file, offset, extent.length, _bytes(response, extent))
+                sink.file_data(file, offset, extent.length, _bytes(response, extent), False)
 
 
 def _reveals_names(result: Operation) -> bool:

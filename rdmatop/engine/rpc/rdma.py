@@ -145,6 +145,7 @@ class RdmaSession(RpcSession):
         call = self.begin_call(header.xid, half, program, procedure)
         call.chunks = header.chunks
         if not call.backward:
+            self._transfers.call_ns = message.start_ns
             outstanding = len(self.pending[message.side])
             self.connection.credits.call(
                 outstanding, header.credits, message.first_frame, message.start_ns

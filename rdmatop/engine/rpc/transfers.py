@@ -9,7 +9,7 @@ from rdmatop.engine.rpc.call import Half, RpcCall
 from rdmatop.engine.rpc.decoding import Decoder
 from rdmatop.engine.rpc.regions import MAX_SHARING, Regions, Retired, describe
 from rdmatop.model.call import ANSWERED, Chunk, Problem
-from rdmatop.model.connection import Connection
+from rdmatop.model.connection import FAILED, Connection
 from rdmatop.model.message import Message
 from rdmatop.model.payload import Payload
 from rdmatop.model.state import State
@@ -24,6 +24,7 @@ class Transfers(State):
     ) -> None:
         self.regions = Regions(retired)
         self.offers_seen = True  # no chunk list was cut off
+        self.call_ns = 0  # when the latest was sent
         self._ledger = ledger
         self._connection = connection
         self._decoder = decoder
@@ -76,7 +77,10 @@ class Transfers(State):
             self._ledger.attach(transfer, region.call)
             transfer.call = None
             self._report_transfer(region.call, transfer, region.violation(transfer))
-        elif not self._connection.inferred:
+        elif not self._connection.inferred and (
+            # A missed call shows as a hole only when the next one comes.
+            self.call_ns > transfer.start_ns or self._connection.state == FAILED
+        ):
             text = f"{describe(transfer)}, which no call offered"
             only = next(iter(pending.values())) if len(pending) == 1 else None
             self._report_transfer(only, transfer, ("bounds", text))

@@ -4,7 +4,7 @@ from typing import Final
 
 from rdmatop.engine.sink import Sink
 from rdmatop.engine.smb.call import SmbCall
-from rdmatop.engine.smb.files import Files
+from rdmatop.engine.smb.files import Files, session_key
 from rdmatop.engine.smb.fragments import Part
 from rdmatop.engine.storage.memory import gather, measure
 from rdmatop.model.payload import Payload
@@ -22,14 +22,17 @@ def read_header(call: SmbCall, part: Part) -> None:
         call.tree = le32(part.head, smb2.TREE_ID)
 
 
-def read_request(call: SmbCall, part: Part, previous: SmbCall | None, files: Files) -> None:
+def read_request(
+    call: SmbCall, part: Part, previous: SmbCall | None, files: Files, server: int
+) -> None:
     head, command = part.head, part.command
     read_header(call, part)
     related = previous if part.flags & smb2.RELATED else None
     if related is not None:
         call.session, call.tree = related.session, related.tree
     call.cut = len(head) < smb2.BODY + max(2, le16(head, smb2.BODY) & ~1)
-    share = files.shares.get((call.session, call.tree)) or f"{call.session:x} {call.tree:x}"
+    session = session_key(server, call.session)
+    share = files.shares.get((session, call.tree)) or f"{session:x} {call.tree:x}"
     call.on_pipe = share.upper().endswith("\\IPC$")
     name = _name(part)
     if name is not None and command == smb2.QUERY_DIRECTORY:
@@ -41,7 +44,7 @@ def read_request(call: SmbCall, part: Part, previous: SmbCall | None, files: Fil
     if file_id == smb2.PREVIOUS_FILE and related is not None:
         call.file, call.file_id = related.file, related.file_id
     elif len(file_id) == smb2.FILE_ID_BYTES and file_id != smb2.PREVIOUS_FILE:
-        call.file, call.file_id = files.by_id(call.session, file_id), file_id
+        call.file, call.file_id = files.by_id(session, file_id), file_id
     if command == smb2.READ or command == smb2.WRITE:
         _read_transfer(call, part)
     elif command == smb2.IOCTL and len(head) >= smb2.CONTROL_CODE + 4:
@@ -85,7 +88,7 @@ def _read_transfer(call: SmbCall, part: Part) -> None:
         call.offer("write" if reading else "read", token, length, le64(listed, each))
 
 
-def read_response(call: SmbCall, part: Part, files: Files) -> None:
+def read_response(call: SmbCall, part: Part, files: Files, server: int) -> None:
     head = part.head
     call.code = le32(head, smb2.STATUS)
     call.status, call.failed = ntstatus.name(call.code), ntstatus.is_error(call.code)
@@ -97,10 +100,10 @@ def read_response(call: SmbCall, part: Part, files: Files) -> None:
         return
     if call.command == smb2.TREE_CONNECT:
         call.tree = le32(head, smb2.TREE_ID)
-        files.shares.put((session, call.tree), call.file.label)
+        files.shares.put((session_key(server, session), call.tree), call.file.label)
     elif call.command == smb2.CREATE and len(file_id) == smb2.FILE_ID_BYTES:
         call.file_id = file_id
-        files.opened.put((session, file_id), call.file)
+        files.opened.put((session_key(server, session), file_id), call.file)
 
 
 def account(call: SmbCall, request: Part | None, response: Part | None) -> None:
@@ -165,4 +168,4 @@ def emit(call: SmbCall, request: Part, response: Part | None, sink: Sink) -> Non
         data = response.data(u8(response.head, smb2.DATA_OFFSET), size)
     else:
         data = request.data(le16(request.head, smb2.DATA_OFFSET), size)
-    sink.file_data(call.file, call.offset, size, data)
+    sink.file_data(call.file, call.offset, size, data, call.command != smb2.READ)

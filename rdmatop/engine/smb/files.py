@@ -1,4 +1,4 @@
-"""The shares and files that the capture has seen opened. A session's channels all share them."""
+"""The shares and files that the capture has seen opened. A session's channels share them."""
 
 from typing import Final
 
@@ -9,6 +9,12 @@ from rdmatop.wire.little import le64
 
 REMEMBERED_FILES: Final = 100_000
 REMEMBERED_TREES: Final = 4096
+COUNTED_SESSIONS: Final = 1 << 24
+
+
+def session_key(server: int, session: int) -> int:
+    """Linux servers all count sessions from 1. Other IDs hold across a server's addresses."""
+    return (server + 1) * COUNTED_SESSIONS + session if session < COUNTED_SESSIONS else -session
 
 
 class Files(Shared):

@@ -68,7 +68,9 @@ class SmbSession(DirectSession):
 
     def read_response(self, call: Command, response: Pdu) -> None:
         assert isinstance(call, SmbCall) and isinstance(response, Part)
-        commands.read_response(call, response, self._files)
+        commands.read_response(
+            call, response, self._files, self.connection.ends[1 - call.side].host()
+        )
         self._release(call)
         if response.flags & smb2.ASYNC:  # its interim reply may be missing
             self._promise(call)
@@ -92,7 +94,9 @@ class SmbSession(DirectSession):
     def _request(self, part: Part) -> None:
         call, message = SmbCall(part.id, part.message), part.message
         previous, self._previous = self._previous if part.start else None, call
-        commands.read_request(call, part, previous, self._files)
+        commands.read_request(
+            call, part, previous, self._files, self.connection.ends[1 - call.side].host()
+        )
         if previous is not None:
             call.compound_id = previous.compound_id
             call.compound = previous.compound

@@ -22,9 +22,13 @@ from rdmatop.model.health import BEFORE, TIMEOUT, Episode
 from rdmatop.wire.ip import ACK, FIN, RST, SYN
 from rdmatop.wire.packet import Packet
 
-HALF_RANGE: Final = 1 << 31
+RANGE: Final = 1 << 32
+# No resend reaches further back. Any other number is ahead, as a sniffer can miss gigabytes.
+MAX_BEHIND: Final = 1 << 27
 MAX_WINDOW: Final = 1 << 30
+DUPLICATE_ACKS: Final = 2  # that show a repeat to be a fast retransmission
 RETRANSMIT_NS: Final = 30_000_000_000
+IN_FLIGHT_NS: Final = 1_000_000_000  # how long segments may trail a reset
 MIRROR_NS: Final = 20_000  # a mirror port swaps packets by less than any round trip
 # Segments of an unrecognised stream that are searched all through, not just at their start.
 SEARCHED_SEGMENTS: Final = 2048
@@ -40,12 +44,13 @@ class Direction:
         self.next: i64 = 0  # unwrapped
         self.acknowledged: i64 = 0  # by the other side, in any packet that has arrived
         self.processed_ack: i64 = 0  # in the packets processed so far
+        self.duplicate_acks: i64 = 0
         self.episode: Episode | None = None
         self.finished = False
         self.progress_ns: i64 = 0
 
     def unwrap(self, sequence: i64) -> i64:
-        return self.next + (sequence - self.next + HALF_RANGE & 0xFFFFFFFF) - HALF_RANGE
+        return self.next + (sequence - self.next + MAX_BEHIND & RANGE - 1) - MAX_BEHIND
 
 
 class Stream(Holdback):
@@ -55,12 +60,35 @@ class Stream(Holdback):
         self.framer: Framer | None = None
         self.label = f"TCP port {connection.server().port}"
         self._searches = SEARCHED_SEGMENTS
+        self._was_reset = False
 
     def arrive(self, packet: Packet) -> None:
         peer = self.directions[1 - packet.side]
         if packet.flags & ACK and peer.started:
-            peer.acknowledged = max(peer.acknowledged, peer.unwrap(packet.acknowledged))
+            acknowledged = peer.unwrap(packet.acknowledged)
+            if acknowledged > peer.acknowledged:
+                peer.acknowledged, peer.duplicate_acks = acknowledged, 0
+            elif acknowledged == peer.acknowledged < peer.next and not _length(packet):
+                peer.duplicate_acks += 1
         self.receive(packet)
+
+    def expects_again(self, packet: Packet) -> bool:
+        """Whether duplicate ACKs have asked for this segment. It says so only once."""
+        own = self.directions[packet.side]
+        wanted = _length(packet) > 0 and own.unwrap(packet.sequence) == own.acknowledged
+        if not wanted or own.duplicate_acks < DUPLICATE_ACKS:
+            return False
+        own.duplicate_acks = 0
+        return True
+
+    def outlived_by(self, packet: Packet) -> bool:
+        """Whether a segment is a later connection's, which has the same ports."""
+        own, connection = self.directions[packet.side], self.connection
+        if not connection.over() or packet.flags & RST or not own.started:
+            return False
+        quiet = self._was_reset and elapsed(connection.last_ns, packet.time_ns, IN_FLIGHT_NS)
+        beyond = not own.first <= own.unwrap(packet.sequence) <= own.next
+        return (own.finished or quiet) and beyond and packet.at < packet.wire_end
 
     def blocked(self, packet: Packet) -> bool:
         if packet.flags & (SYN | RST):
@@ -91,9 +119,9 @@ class Stream(Holdback):
             return
         if not own.started:
             own.started = True
-            own.first = own.next = own.acknowledged = packet.sequence + 2 * HALF_RANGE
+            own.first = own.next = own.acknowledged = packet.sequence + RANGE
         start = own.unwrap(packet.sequence)
-        early = own.initial < 0 and not flags & SYN and 0 < own.first - start < MAX_WINDOW
+        early = own.initial < 0 and not flags & SYN and start < own.first
         if early and own.next == own.first and _length(packet) > 1:
             own.first = own.next = start  # the capture's first packets came out of order
         if flags & SYN:
@@ -240,7 +268,7 @@ class Stream(Holdback):
         connection.note("SYN-ACK" if answer else "SYN", packet.side, packet.frame, packet.time_ns)
 
     def _reset(self, packet: Packet) -> None:
-        connection = self.connection
+        connection, self._was_reset = self.connection, True
         if not connection.over():
             connection.note("RST", packet.side, packet.frame, packet.time_ns)
             connection.state = REFUSED if connection.state == CONNECTING else CLOSED
@@ -266,4 +294,5 @@ def _ahead(direction: Direction, sequence: i64) -> i64:
     if not direction.started or direction.finished:
         return 0
     ahead = direction.unwrap(sequence) - direction.next
-    return ahead if ahead < MAX_WINDOW else i64(0)
+    # Before any data, such a number is left from an earlier connection.
+    return ahead if ahead < MAX_WINDOW or direction.progress_ns else i64(0)

@@ -18,19 +18,17 @@ class TcpTransport(State):
         self._last: Stream | None = None  # tried first, since making a key is slow
 
     def receive(self, packet: Packet) -> None:
-        copies = self._ledger.facts.copies
-        # Without an IP identification a duplicate ACK looks like a copy, so others must show that.
-        if packet.repeat and (copies.count or packet.flags != ACK):
-            copies.add(packet.frame, packet.time_ns)
-            return
         source_port, port = packet.source_port, packet.destination_port
         # Side 0 is the end with the higher port, which is usually the client.
         higher = source_port > port or (source_port == port and packet.source < packet.destination)
         packet.side = 0 if higher else 1
         stream = self._last
         if stream is None or not _carries(stream, packet):
-            stream = self._streams.get(_key(packet))
-        if stream is not None and packet.flags & SYN and _reuses_ports(stream, packet):
+            stream = self._streams.get(stream_key(packet))
+        if packet.repeat and self._is_copy(stream, packet):
+            self._ledger.facts.copies.add(packet.frame, packet.time_ns)
+            return
+        if stream is not None and _reuses_ports(stream, packet):
             if not stream.connection.over():
                 stream.connection.state = CLOSED
             stream.close()
@@ -48,8 +46,14 @@ class TcpTransport(State):
         for stream in self._streams.values():
             self._ledger.facts.attempt(stream.close)
 
+    def _is_copy(self, stream: Stream | None, packet: Packet) -> bool:
+        """Without an IP identification, a duplicate ACK and a quick resend look like copies."""
+        if packet.flags == ACK and packet.at == packet.wire_end:
+            return self._ledger.facts.copies.count > 0  # others must show that there are any
+        return stream is None or not stream.expects_again(packet)
+
     def _open(self, packet: Packet) -> Stream:
-        key = _key(packet)
+        key = stream_key(packet)
         connection = Connection(TCP, "TCP", key[0], key[2])
         connection.ends[0].port, connection.ends[1].port = key[1], key[3]
         connection.first_frame, connection.start_ns = packet.frame, packet.time_ns
@@ -65,7 +69,7 @@ class TcpTransport(State):
         return stream
 
 
-def _key(packet: Packet) -> tuple[int, int, int, int]:
+def stream_key(packet: Packet) -> tuple[int, int, int, int]:
     if packet.side:
         return packet.destination, packet.destination_port, packet.source, packet.source_port
     return packet.source, packet.source_port, packet.destination, packet.destination_port
@@ -78,6 +82,8 @@ def _carries(stream: Stream, packet: Packet) -> bool:
 
 
 def _reuses_ports(stream: Stream, packet: Packet) -> bool:
+    if not packet.flags & SYN:
+        return stream.outlived_by(packet)
     own = stream.directions[packet.side]
     if own.initial >= 0:
         return own.initial != packet.sequence

@@ -11,8 +11,7 @@ from rdmatop.model.finding import Finding
 from rdmatop.model.units import duration, plural, times
 from rdmatop.wire import cm
 
-NO_LISTENER = 8
-ROUTINE_REJECTS = (10, 24, 25)  # a stale connection, and the two redirects
+ROUTINE_REJECTS = (cm.REJECT_STALE, *cm.REJECT_REDIRECTS)
 # libsdp tries TCP within the same connect().
 FALLBACK_NS = 2_000_000_000
 CHECK_SERVER = (
@@ -100,7 +99,7 @@ def _rejection(attempt: Attempt) -> str:
     host, port = who(connection, step.side), connection.server().port
     if connection.protocol == IPOIB:
         return f"The {host} refused IPoIB's connected mode ({step.detail})"
-    if step.code != NO_LISTENER:
+    if step.code != cm.REJECT_NO_LISTENER:
         return f"The {host} refused SDP on port {port} ({step.detail})"
     if attempt.tcp is None:
         return f"Nothing listens for SDP on port {port} of the {host} ({step.detail})"
@@ -116,7 +115,9 @@ def _refused(group: Group[Attempt]) -> Finding:
     sdp = connection.protocol == SDP
     check = "Compare /sys/class/net/*/mode on the two hosts, and read their kernel logs."
     if sdp:
-        check = CHECK_SERVER if step.code == NO_LISTENER else "Read that host's kernel log."
+        check = (
+            CHECK_SERVER if step.code == cm.REJECT_NO_LISTENER else "Read that host's kernel log."
+        )
     return Finding(
         "connect-refused",
         "info" if group.occurrences[0].minor else "error" if sdp else "warning",

@@ -45,7 +45,7 @@ def occurrences(facts: Facts) -> Iterator[Occurrence[Any]]:
             common = (*between(connection), step.time_ns, step.time_ns, [step.frame])
             yield Occurrence(CODE, *common, (connection, step), _greeting, step.detail)
         elif step := _ignored_greeting(connection):
-            until_ns = connection.last_ns if connection.over() else facts.now_ns()
+            until_ns = facts.watched_until(connection)
             if until_ns - step.time_ns >= NEGOTIATION_NS and not facts.pauses:
                 common = (*between(connection), step.time_ns, until_ns, [step.frame])
                 yield Occurrence(CODE, *common, connection, _silence, step.name)
