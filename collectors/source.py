@@ -35,6 +35,10 @@ class Source(ABC):
     def stop(self) -> None:  # noqa: B027
         """Make a live source's `events` drain and return."""
 
+    def settle(self) -> str:
+        """Complete any file that it writes, even while `events` waits. Returns what went wrong."""
+        return ""
+
     def progress(self) -> float | None:
         """The share read so far, where the total is known."""
         return None

@@ -1,10 +1,12 @@
 """The command line's grammar."""
 
 import math
+import os
 import re
 from argparse import ArgumentParser, ArgumentTypeError, Namespace
 from collections.abc import Sequence
 from dataclasses import replace
+from os.path import realpath
 from typing import NoReturn
 
 from rdmatop import __version__
@@ -112,6 +114,8 @@ def _conflict(options: Namespace) -> str:
     alike = since and until and replace(since, ns=0) == replace(until, ns=0)
     overnight = alike and since.zoned and since.day is None
     remote = options.ssh or options.esx
+    # On a terminal, a device is picked instead.
+    unattended = (options.fail_on or options.write) and not (os.isatty(0) and os.isatty(1))
     rules = [
         (sum(map(bool, kinds)) > 1, "name one source: files, --demo, --iface or --esx"),
         (options.files.count("-") > 1, "standard input can be read only once"),
@@ -133,9 +137,10 @@ def _conflict(options: Namespace) -> str:
         ((options.show or options.extract is not None) and (options.filter or since),
          "--show and --extract take no --filter or --from"),
         (options.html in ("", "-"), "--html needs a file name"),
-        (options.html and options.html == options.write, "--html and --write name the same file"),
-        (options.write == "-", "--write needs a file name"),
-        (not any(kinds) and not options.list and (headless or options.json),
+        (options.html and options.write and realpath(options.html) == realpath(options.write),
+         "--html and --write name the same file"),
+        (options.write in ("", "-"), "--write needs a file name"),
+        (not any(kinds) and not options.list and (headless or options.json or unattended),
          "name a source: a file, --iface, --esx or --demo"),
     ]  # fmt: skip
     return next((message for broken, message in rules if broken), "")

@@ -40,9 +40,9 @@ def main(words: Sequence[str] | None = None) -> int:
     except KeyboardInterrupt:
         return INTERRUPTED
     except OSError as error:
-        # Python would report the same failure again when it flushes at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if isinstance(error, BrokenPipeError):
+        headless.discard_output()
+        # Those two are about the whole capture, which was not read to its end.
+        if isinstance(error, BrokenPipeError) and not (options.fail_on or options.write):
             return DONE
         headless.say(f"cannot write {options.extract or 'the output'}: {error.strerror}")
     except Exception as error:

@@ -47,6 +47,10 @@ class Console:
     def scene(self) -> Scene:
         return self._viewer.scene
 
+    @property
+    def saving(self) -> bool:
+        return self._saving is not None
+
     def handle(self, event: Event) -> None:
         self.analysis.handle(event)
         self._stale = True

@@ -22,10 +22,13 @@ def run(source: Source, options: Namespace, files: list[str]) -> tuple[str, str]
 
         speed = (options.speed or 1.0) if options.replay else None
         settings = Settings(options.filter, options.time, options.strip_data, speed, options.demo)
-        RdmatopApp(worker.ask, PANES, settings).run()
+        app = RdmatopApp(worker.ask, PANES, settings)
+        app.run()
     finally:
-        outcome = worker.stop()
-    return outcome
+        worst, error = worker.stop()
+    return worst, error or (
+        f"a fault in rdmatop ended the screen: {app.fault}" if app.fault else ""
+    )
 
 
 def _await_hang_up() -> None:

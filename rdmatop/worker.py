@@ -6,6 +6,7 @@ import os
 import queue
 import select
 import signal
+import sys
 import threading
 import time
 from argparse import Namespace
@@ -20,7 +21,8 @@ from rdmatop.model.events import Event
 from rdmatop.model.screen import Query, Snapshot
 
 QUEUED_EVENTS = 4
-STOP_SECONDS = 15.0  # for a live source to drain, and a recording to be closed
+STOP_SECONDS = 15.0  # for a live source to drain
+PATIENCE_SECONDS = 1.0
 
 
 class Worker:
@@ -53,8 +55,14 @@ class Worker:
         outcome = ("", "the analysis process has died")
         with self._lock, suppress(EOFError, OSError):
             self._pipe.send(None)
-            if self._pipe.poll(2 * STOP_SECONDS):
-                outcome = self._pipe.recv()
+            if self._pipe.poll(STOP_SECONDS):
+                writing = self._pipe.recv()
+                if writing and not self._pipe.poll(PATIENCE_SECONDS):
+                    with suppress(OSError):
+                        print("rdmatop: completing the file that it writes", file=sys.stderr)
+                # Killing it then would leave a file that passes for a whole one.
+                if self._pipe.poll(None if writing else 2 * STOP_SECONDS):
+                    outcome = self._pipe.recv()
         self._pipe.close()
         self._process.join(1)
         self._process.kill()
@@ -84,7 +92,9 @@ class Server:
         self._console = Console(source, files, options)
         self._analysis = self._console.analysis
         self._events: queue.Queue[Event | None] = queue.Queue(QUEUED_EVENTS)
+        self._recording: str | None = options.write
         self._stopping = False
+        self._cut_short = source.progress() is not None  # a file, until it is read to its end
         self._woken, self._wake = os.pipe()
         for descriptor in (self._wake, self._woken):
             os.set_blocking(descriptor, False)
@@ -101,6 +111,7 @@ class Server:
             if pipe.fileno() in ready:
                 query = pipe.recv()
                 if query is None:
+                    pipe.send(bool(self._recording) or self._console.saving)
                     return
                 pipe.send(self._answer(query))
 
@@ -112,14 +123,20 @@ class Server:
         while not analysis.finished and time.monotonic() < deadline:
             self._take(0.02)
         self._console.finish_saving()
+        failure = analysis.source.settle()
+        error = analysis.error or failure
+        if self._recording and self._cut_short and not error:
+            error = f"stopped while reading, so {self._recording} holds only the capture's start"
         findings = [each for each in judge(analysis.facts) if each.reaches(analysis.facts.since_ns)]
-        return findings[0].severity if findings else "", analysis.error
+        return findings[0].severity if findings else "", error
 
     def _read(self) -> None:
         for event in self._analysis.events():
             self._hand_over(event)
             if self._stopping:
                 break
+        else:
+            self._cut_short = False
         self._hand_over(None)
 
     def _hand_over(self, event: Event | None) -> None:

@@ -100,6 +100,9 @@ def test_fail_on(name, level, status):
         ([TOUR, "--ring", "lots"], 2, "not a size"),
         ([TOUR, "--save-on", "error"], 2, "needs --write and --ring"),
         (["--json"], 2, "name a source"),
+        (["--fail-on", "error"], 2, "name a source"),
+        ([TOUR, "--write", ""], 2, "needs a file name"),
+        ([TOUR, "--write", "same", "--html", "./same"], 2, "the same file"),
     ],
 )
 def test_a_mistake_gets_one_line(words, status, cause):
@@ -139,6 +142,25 @@ def test_ctrl_c_on_a_pipe_prints_what_was_read():
         process.send_signal(signal.SIGINT)
         assert ids(first) < ids(first + process.stdout.read()) <= XIDS
         assert (process.wait(), process.stderr.read()) == (0, b"")
+
+
+@pytest.mark.parametrize("flag", ["--write", "--html"])
+def test_a_capture_on_standard_input_is_never_written_over(flag, tmp_path):
+    path = save(tmp_path / "capture", lab("nfs3-roce"))
+    with path.open() as capture:
+        done = rdmatop("-", flag, path, stdin=capture)
+    assert (done.returncode, path.read_bytes()) == (1, pcap(lab("nfs3-roce")))
+    assert "is being read" in done.stderr
+
+
+@pytest.mark.parametrize(("output", "status"), [("--report", 3), ("--json", 3), ("--calls", 1)])
+def test_a_closed_pipe_never_passes_fail_on(output, status):
+    reader, writer = os.pipe()
+    os.close(reader)
+    words = [lab_path("fault-mtu"), output, "--fail-on", "error"]
+    done = rdmatop(*words, capture_output=False, stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, len(done.stderr.splitlines())) == (status, int(status == 1))
 
 
 def test_a_closed_pipe_and_a_full_disk():

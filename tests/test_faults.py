@@ -2,18 +2,20 @@
 
 import os
 import select
+import shlex
 import signal
+import sys
 from contextlib import closing
 from pathlib import Path
 
 import pytest
 from textual.drivers._writer_thread import MAX_QUEUED_WRITES
 
-from fixtures.capture import lab, lab_path
+from fixtures.capture import lab, lab_path, pcap
 from rdmatop.collectors.file import FileSource
 from rdmatop.collectors.source import SourceError
 from tests.collectors.rigs import eventually
-from tests.support import save
+from tests.support import analyse, save
 from tests.terminal import RDMATOP, state
 
 
@@ -161,3 +163,59 @@ def test_a_terminal_of_20x5_and_back(terminal):
     terminal.press("q")
     terminal.shows("exit 0")
     terminal.assert_restored(family)
+
+
+def patched(code):
+    """The command, after some Python that changes it."""
+    start = f"{code}; import sys, rdmatop.cli; sys.exit(rdmatop.cli.main())"
+    return shlex.join([sys.executable, "-P", "-c", start])
+
+
+def test_a_fault_in_the_screen_gets_one_line(terminal):
+    breaks = "import rdmatop.widgets.app as a; a.RdmatopApp.action_pane = lambda *_: 1 / 0"
+    terminal.start(f"{patched(breaks)} --demo --from 1000s")
+    terminal.shows("7 Ports")
+    family = terminal.family()
+    terminal.press(",", "2")
+    terminal.shows("rdmatop: a fault in rdmatop ended the screen: ZeroDivisionError", "exit 1")
+    assert "Traceback" not in terminal.tmux("capture-pane", "-p", "-S", "-")
+    terminal.assert_restored(family)
+
+
+def test_quitting_waits_for_a_long_save(terminal, tmp_path):
+    slow = (
+        "import time, rdmatop.worker as w; w.STOP_SECONDS = 2; "
+        "w.Console.work = lambda self: setattr(self, '_busy', 'saving' * self.saving); "
+        "w.Console.finish_saving = lambda self: (time.sleep(6), list(self._saving))"
+    )
+    terminal.start(f"cd {tmp_path}; {patched(slow)} {lab_path('load-small-io')}")
+    terminal.shows("ENDED")
+    terminal.press("W", "Enter")
+    terminal.shows("saving")
+    terminal.press("q")
+    terminal.shows("completing the file", "exit 0")
+    (saved,) = tmp_path.glob("*.pcapng")
+    assert analyse(saved).facts.packets == len(lab("load-small-io"))
+
+
+def test_quitting_before_a_file_is_copied_says_so(terminal, tmp_path):
+    path = save(tmp_path / "capture", lab("load-bulk"))
+    slow = "import time, rdmatop.worker as w; w.Console.handle = lambda *_: time.sleep(1)"
+    terminal.start(f"cd {tmp_path}; {patched(slow)} {path} --write copy")
+    terminal.shows("LOADING")
+    terminal.press("q")
+    terminal.shows("copy holds only the capture's start", "exit 1")
+
+
+def test_quitting_joins_the_ring_of_a_pipe_that_is_still_open(terminal, tmp_path):
+    frames = lab("load-small-io")[:4000]
+    os.mkfifo(tmp_path / "fifo")
+    terminal.start(f"{RDMATOP} {tmp_path}/fifo --write {tmp_path}/ring --ring 1M")
+    with open(tmp_path / "fifo", "wb") as fifo:
+        fifo.write(pcap(frames))
+        fifo.flush()
+        terminal.shows("4,000 pkts")
+        terminal.press("q")
+        terminal.shows("exit 0")
+    assert [path.name for path in tmp_path.glob("ring*")] == ["ring"]
+    assert analyse(tmp_path / "ring").facts.end_ns == frames[-1].time_ns

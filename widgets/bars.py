@@ -88,7 +88,7 @@ def tip(status: Status) -> str:
         timeline.position_ns - timeline.start_ns,
         timeline.end_ns - timeline.start_ns,
     )
-    return TIPS[(len(TIPS) - 1) * played_ns // max(1, span_ns)]
+    return TIPS[(len(TIPS) - 1) * max(0, min(played_ns, span_ns)) // max(1, span_ns)]
 
 
 def hints(browser: Browser, replay: Replay, filtered: bool) -> list[tuple[str, str]]:

@@ -56,7 +56,12 @@ class Display(App[None], inherit_bindings=False):
         self._saves: list[Save] = []
         self._told = ("", 0.0)
         self._shown_pane = 0
+        self.fault = ""
         self._asking, self._wanted = asyncio.Lock(), asyncio.Event()
+
+    def _print_error_renderables(self) -> None:
+        """Textual's own would print a traceback, with the capture's text in its variables."""
+        self.fault = repr(self._exception) if self._exception else ""
 
     def compose(self) -> ComposeResult:
         yield from list(self._bars.values())[:2]

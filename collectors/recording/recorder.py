@@ -1,6 +1,6 @@
 """A source that saves another source's events as they pass."""
 
-import os
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
@@ -9,6 +9,7 @@ from rdmatop.collectors.recording.files import OLDER_SUFFIX, RecordingFile
 from rdmatop.collectors.recording.notes import Note
 from rdmatop.collectors.recording.writer import PcapngWriter
 from rdmatop.collectors.source import Source, SourceError
+from rdmatop.collectors.writing import is_among
 from rdmatop.model.block import Block
 from rdmatop.model.events import Drops, Event, Tick
 from rdmatop.model.host import HostState
@@ -31,6 +32,7 @@ class Recorder(Source):
         self._comment = ""
         self._link_type_guessed = True
         self._recording = False
+        self._writing = threading.RLock()
         self._failure = ""
         self._time_ns = 0
         self._drops: Drops | None = None
@@ -40,8 +42,8 @@ class Recorder(Source):
         if self._ring is not None and self._ring < MIN_RING_BYTES:
             raise SourceError("--ring must be at least 1 MiB")
         written = [self._path, self._path + OLDER_SUFFIX] if self._ring else [self._path]
-        for path in filter(os.path.exists, written):
-            if any(os.path.exists(each) and os.path.samefile(each, path) for each in self._inputs):
+        for path in written:
+            if is_among(path, self._inputs):
                 raise SourceError(f"{path}: is being read; record to another file")
         try:
             self._file = RecordingFile(self._path)
@@ -59,20 +61,25 @@ class Recorder(Source):
         try:
             for event in self.source.events():
                 self.name = self.source.name
-                if not self._failure:
-                    self._record(event)
+                with self._writing:
+                    if self._recording and not self._failure:
+                        self._record(event)
                 yield event
             self.partial = self.source.partial
         except SourceError as error:
-            self._finish()
-            raise SourceError("; ".join(filter(None, [str(error), self._failure]))) from error
+            raise SourceError("; ".join(filter(None, [str(error), self.settle()]))) from error
         finally:
-            self._finish()
+            self.settle()
         if self._failure:
             raise SourceError(self._failure)
 
     def stop(self) -> None:
         self.source.stop()
+
+    def settle(self) -> str:
+        with self._writing:
+            self._finish()
+        return self._failure
 
     def close(self) -> None:
         self._finish()

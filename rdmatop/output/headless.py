@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from rdmatop.analysis import Analysis
 from rdmatop.collectors.source import Source, SourceError
+from rdmatop.collectors.writing import is_among
 from rdmatop.findings import judge
 from rdmatop.model.finding import Finding
 from rdmatop.model.units import printable
@@ -22,6 +23,11 @@ if TYPE_CHECKING:
 
 def say(text: str) -> None:
     print(f"rdmatop: {printable(text)}", file=sys.stderr)
+
+
+def discard_output() -> None:
+    """After a write has failed, or Python would report it again when it flushes at exit."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def run(source: Source, options: Namespace, files: list[str]) -> tuple[list[Finding], str]:
@@ -51,7 +57,10 @@ def run(source: Source, options: Namespace, files: list[str]) -> tuple[list[Find
         if page is not None:
             _write_page(scene, page, options.html, analysis.error)
         else:
-            _print(scene, analysis.error, options)
+            try:
+                _print(scene, analysis.error, options)
+            except BrokenPipeError:  # the verdict stands, though its reader has had enough
+                discard_output()
     if options.calls:  # its filter is about calls, and must not hide a fault from --fail-on
         return [each for each in scene.judged if each.reaches(scene.facts.since_ns)], analysis.error
     return scene.findings, analysis.error
@@ -77,7 +86,7 @@ def _create(path: str, inputs: list[str]) -> "RecordingFile":
     from rdmatop.collectors.recording.files import RecordingFile
 
     try:
-        if os.path.exists(path) and any(os.path.samefile(path, f) for f in inputs if f != "-"):
+        if is_among(path, inputs):
             raise SourceError(f"{path}: is being read; write to another file")
         return RecordingFile(path)
     except OSError as error:
