@@ -30,6 +30,7 @@ HOT = [
     "model/latency.py",
     "model/message.py",
     "model/payload.py",
+    "model/run.py",
     "model/state.py",
     "model/totals.py",
     "wire/*.py",

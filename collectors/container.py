@@ -4,8 +4,9 @@ from typing import Final
 
 from mypy_extensions import i64
 
-from rdmatop.model.block import Block, le32
+from rdmatop.model.block import Block
 from rdmatop.model.events import Event
+from rdmatop.model.run import le32
 
 # Far above any real frame (BIG TCP reaches 512 KiB), and small enough to refuse at once.
 MAX_RECORD_BYTES: Final = 16 * 1024 * 1024

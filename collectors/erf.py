@@ -3,10 +3,9 @@
 from typing import Final
 
 from rdmatop.collectors.container import NS_PER_SECOND, Container
+from rdmatop.collectors.link_types import ERF, ERF_HEADER
 from rdmatop.model.block import Block
 
-LINKTYPE_ERF: Final = 197
-HEADER: Final = 16
 LAST_PACKET_TYPE: Final = 29
 TYPE_PAD: Final = 48
 YEAR_1990: Final = 631_152_000
@@ -17,9 +16,9 @@ def is_erf(head: bytes) -> bool:
     """ERF has no magic number, so the first records must chain, with times that belong together."""
     at = count = 0
     first = int.from_bytes(head[4:8], "little")
-    while at + HEADER <= len(head) and count < RECORDS_CHECKED:
+    while at + ERF_HEADER <= len(head) and count < RECORDS_CHECKED:
         kind, length, wire_length = _fields(head, at)
-        if length < HEADER:
+        if length < ERF_HEADER:
             return False
         if kind != TYPE_PAD:
             seconds = int.from_bytes(head[at + 4 : at + 8], "little")
@@ -43,9 +42,9 @@ class Erf(Container):
     def parse(self, block: Block) -> int:
         data = block.data
         at = 0
-        while at + HEADER <= len(data):
+        while at + ERF_HEADER <= len(data):
             kind, length, wire_length = _fields(data, at)
-            if length < HEADER:
+            if length < ERF_HEADER:
                 self.damage = f"an ERF record claims {length} bytes, less than its own header"
                 break
             if at + length > len(data):
@@ -54,6 +53,6 @@ class Erf(Container):
                 fraction: int = self.u32(data, at)
                 seconds: int = self.u32(data, at + 4)
                 time_ns = seconds * NS_PER_SECOND + ((fraction * NS_PER_SECOND + (1 << 31)) >> 32)
-                block.add(at, at + length, HEADER + wire_length, time_ns, LINKTYPE_ERF)
+                block.add(at, at + length, ERF_HEADER + wire_length, time_ns, ERF)
             at += length
         return at

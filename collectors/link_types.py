@@ -1,4 +1,4 @@
-"""The pcap link types that live sources deliver."""
+"""The pcap link types that sources deliver."""
 
 from typing import Final
 

@@ -5,7 +5,8 @@ from typing import Final
 from mypy_extensions import i64
 
 from rdmatop.collectors.container import MAX_RECORD_BYTES, NS_PER_SECOND, Container
-from rdmatop.model.block import RECORD_HEADER, Block, Run
+from rdmatop.model.block import Block
+from rdmatop.model.run import RECORD_HEADER, Run
 
 FILE_HEADER: Final = 24
 LINK_TYPE_AT: Final = 20

@@ -6,8 +6,9 @@ from mypy_extensions import i64
 
 from rdmatop.collectors.container import MAX_RECORD_BYTES, NS_PER_SECOND, Container
 from rdmatop.collectors.recording import notes
-from rdmatop.model.block import Block, Run, le32
+from rdmatop.model.block import Block
 from rdmatop.model.events import Drops, Notice
+from rdmatop.model.run import Run, le32
 
 SECTION_HEADER: Final = 0x0A0D0D0A
 INTERFACE_DESCRIPTION: Final = 1

@@ -1,3 +1,4 @@
+import signal
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -11,6 +12,9 @@ pytest.register_assert_rewrite("tests.collectors.rigs", "tests.terminal")
 from tests.collectors.rigs.network import Network  # noqa: E402
 from tests.collectors.rigs.sshd import EsxHost, SshHost  # noqa: E402
 from tests.terminal import Terminal  # noqa: E402
+
+# A shell's background job ignores Ctrl-C, and so would every command that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture

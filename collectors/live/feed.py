@@ -13,6 +13,7 @@ from contextlib import suppress
 from rdmatop.collectors.source import SourceError
 from rdmatop.model.block import BLOCK_BYTES, Block
 from rdmatop.model.events import Event
+from rdmatop.model.units import one_line
 
 ROUND_SECONDS = 0.1
 PIPE_BYTES = 1024 * 1024
@@ -22,11 +23,6 @@ REORDER_NS = 100_000_000
 # A jump host's process can hold standard error open after the child has gone.
 STDERR_GRACE_SECONDS = 1.0
 STOP_SECONDS = 20.0
-
-
-def printable(text: str, limit: int = 300) -> str:
-    """Another program's words, made safe for one line of a terminal."""
-    return " ".join("".join(c if c.isprintable() else " " for c in text).split())[:limit]
 
 
 class Feed:
@@ -72,7 +68,7 @@ class Feed:
         raise NotImplementedError
 
     def on_line(self, line: str) -> None:
-        if line := printable(line):
+        if line := one_line(line):
             self.said.append(line)
 
     def on_round(self, quiet: bool) -> None:

@@ -7,12 +7,13 @@ import time
 from collections.abc import Callable, Sequence
 from importlib.resources import files
 
-from rdmatop.collectors.live.feed import STOP_SECONDS, Feed, printable
+from rdmatop.collectors.live.feed import STOP_SECONDS, Feed
 from rdmatop.collectors.live.filters import Sieve
 from rdmatop.collectors.live.output import ToolOutput
 from rdmatop.collectors.source import SourceError
 from rdmatop.model.events import Notice
 from rdmatop.model.host import HostState
+from rdmatop.model.units import one_line
 
 PATIENCE_SECONDS = 60  # without a word from us, the shell cleans up and exits
 BEAT_SECONDS = 0.5
@@ -66,7 +67,7 @@ class Shell(Feed):
         """Each word reaches the shell as text, whatever it holds."""
         for word in words:
             if "\n" in word or "\0" in word:
-                raise SourceError(f"{printable(word)}: a name cannot hold a line break")
+                raise SourceError(f"{one_line(word)}: a name cannot hold a line break")
         self.send(shlex.join(words) + "\n")
 
     def ask(self, *words: str, through: str = "ask") -> tuple[int, list[str]]:
@@ -126,7 +127,7 @@ class Shell(Feed):
         elif kind == "stated":
             self._take_state()
         elif kind == "exited":
-            self.status = printable(text) or "?"
+            self.status = one_line(text) or "?"
             self._end_job()
         elif kind == "finished":
             self.finished = True

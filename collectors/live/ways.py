@@ -8,9 +8,9 @@ from rdmatop.collectors.host.counters import Totals
 from rdmatop.collectors.host.selection import Selection
 from rdmatop.collectors.host.tree import Tree
 from rdmatop.collectors.link_types import ERF, ETHERNET, INFINIBAND, LINUX_COOKED
-from rdmatop.collectors.live.feed import printable
 from rdmatop.collectors.source import SourceError
 from rdmatop.model.host import Netdev, Port
+from rdmatop.model.units import one_line
 
 SOFTWARE_DRIVERS = ("rxe", "siw")
 IBDUMP_DRIVERS = ("mlx4", "mlx5", None)
@@ -46,7 +46,6 @@ class Way:
 class Failure:
     """Why one way to capture a device does not work."""
 
-    device: str
     way: str
     reason: str
     remedy: str = ""
@@ -93,9 +92,9 @@ class Target:
 
     def why_no_ways(self) -> Failure:
         if self.port and self.port.driver == "irdma":
-            return Failure(self.name, "RDMA sniffer", "irdma has none", NO_SNIFFER)
+            return Failure("RDMA sniffer", "irdma has none", NO_SNIFFER)
         remedy = "run in the network namespace that holds it"
-        return Failure(self.name, "netdev", "the device's netdev is not visible", remedy)
+        return Failure("netdev", "the device's netdev is not visible", remedy)
 
     def failure(self, way: Way, reason: str) -> Failure:
         words = reason.lower()
@@ -114,7 +113,7 @@ class Target:
             remedy = "it needs rdma-core 60, RoCE mirroring in the firmware, and no other sniffer"
         elif way.verbs:
             remedy = "it needs root, /dev/infiniband, and a driver with a sniffer, such as mlx5"
-        return Failure(self.name, str(way), reason, remedy)
+        return Failure(str(way), reason, remedy)
 
 
 class Inventory:
@@ -137,7 +136,7 @@ class Inventory:
         netdev = self.netdevs.get(name, ANY if name == ANY.name else None)
         if netdev is None:
             known = ", ".join(self.names()) or "none"
-            raise SourceError(printable(f"{name}: no such device; there are: {known}"))
+            raise SourceError(one_line(f"{name}: no such device; there are: {known}"))
         above = (p for p in self.ports if name in (p.netdev, *(gid.netdev for gid in p.gids)))
         return Target(name, next(above, None), netdev, by_netdev=True)
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from rdmatop.collectors.host.counters import Totals
 from rdmatop.collectors.link_types import ETHERNET
 from rdmatop.collectors.live import filters
-from rdmatop.collectors.live.feed import printable
 from rdmatop.collectors.live.options import LiveOptions
 from rdmatop.collectors.live.shell import Shell
 from rdmatop.collectors.live.source import LiveSource
@@ -14,6 +13,7 @@ from rdmatop.collectors.remote.pktcap import EsxShell
 from rdmatop.collectors.source import SourceError
 from rdmatop.model.events import Event, Notice
 from rdmatop.model.host import HostState
+from rdmatop.model.units import one_line
 
 RDMA_DEVICE = ("esxcli", "rdma", "device")
 
@@ -22,9 +22,9 @@ def read_adapters(shell: Shell) -> list[esxcli.Adapter]:
     if not shell.has("esxcli"):
         raise SourceError(f"{shell.label}: it has no esxcli; for a Linux host use --ssh")
     status, states = shell.ask(*RDMA_DEVICE, "sniffer", "get")
-    words = printable(" ".join(states))
+    words = one_line(" ".join(states))
     if "unknown command" in words.lower():
-        version = printable(" ".join(shell.ask("uname", "-r")[1]))
+        version = one_line(" ".join(shell.ask("uname", "-r")[1]))
         raise SourceError(
             f"{shell.label}: the RDMA sniffer needs ESX 9.1 or later, and this is {version}; "
             "upgrade, or capture at the other end or on a switch mirror port"
@@ -33,7 +33,7 @@ def read_adapters(shell: Shell) -> list[esxcli.Adapter]:
         raise SourceError(f"{shell.label}: `esxcli rdma device sniffer get` failed: {words}")
     status, devices = shell.ask(*RDMA_DEVICE, "list")
     if status:
-        words = printable(" ".join(devices))
+        words = one_line(" ".join(devices))
         raise SourceError(f"{shell.label}: `esxcli rdma device list` failed: {words}")
     return esxcli.adapters(devices, states)
 

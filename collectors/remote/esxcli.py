@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 from rdmatop.collectors.host.counters import Totals
 from rdmatop.collectors.host.sysfs import number
-from rdmatop.collectors.live.feed import printable
 from rdmatop.collectors.source import SourceError
 from rdmatop.model.host import Port
+from rdmatop.model.units import one_line
 
 NAME = re.compile(r"\w[\w.-]*")  # never an option to the command that takes it
 
@@ -75,7 +75,7 @@ def choose(found: list[Adapter], wanted: str | None) -> Adapter:
         adapter = next((each for each in found if each.port.device == wanted), None)
         if adapter is None:
             known = ", ".join(each.port.device for each in found)
-            raise SourceError(f"no RDMA device {printable(wanted)}; there are: {known}")
+            raise SourceError(f"no RDMA device {one_line(wanted)}; there are: {known}")
         if adapter.problem:
             others = f"; these can be captured: {names}" if capable else ""
             raise SourceError(f"{wanted}: {adapter.problem}{others}")
@@ -99,7 +99,7 @@ def with_statistics(port: Port, lines: list[str], totals: Totals) -> Port:
         if label and (value := number(text.strip())) is not None:
             readings["_".join(label.lower().split())] = value
     if not readings:
-        words = printable(" ".join(lines)) or "nothing"
+        words = one_line(" ".join(lines)) or "nothing"
         raise SourceError(f"there are no counters: `esxcli rdma device stats get` said {words}")
     common, rest = totals.of_port(port.name, {}, readings)
     return replace(port, counters=common, driver_counters=rest)

@@ -3,7 +3,6 @@
 import re
 
 from rdmatop.collectors.live import filters
-from rdmatop.collectors.live.feed import printable
 from rdmatop.collectors.live.options import LiveOptions
 from rdmatop.collectors.live.output import ToolOutput
 from rdmatop.collectors.live.shell import SECOND_NS
@@ -11,6 +10,7 @@ from rdmatop.collectors.remote.ssh import SshShell
 from rdmatop.collectors.source import SourceError
 from rdmatop.model.block import Block
 from rdmatop.model.events import Gap, Notice
+from rdmatop.model.units import one_line
 
 MAX_FILE_BYTES = 32 * 1024 * 1024
 BLIND_FILE_BYTES = 8 * 1024 * 1024  # when the free space is unknown
@@ -60,7 +60,7 @@ class EsxShell(SshShell):
         self._switched = True
         status, lines = self.ask(self._device, through="sniffer_on")
         if status:
-            words = printable(" ".join(lines))
+            words = one_line(" ".join(lines))
             raise SourceError(f"{self.label}: cannot switch on {self._device}'s sniffer: {words}")
 
     def capture(self) -> None:
@@ -163,6 +163,6 @@ class EsxShell(SshShell):
     def _last_words(self, output: ToolOutput) -> str:
         words = [line for line in self.said if not ROUTINE.match(line)]
         errors = [line for line in words if "error" in line.lower()]
-        chatter = printable(output.chatter.decode(errors="replace"))
+        chatter = one_line(output.chatter.decode(errors="replace"))
         said = (errors or words or [chatter])[-1]
         return output.damage or said or f"exit status {self.status}"

@@ -4,9 +4,9 @@ import re
 import shutil
 from collections.abc import Callable, Sequence
 
-from rdmatop.collectors.live.feed import printable
 from rdmatop.collectors.live.shell import Shell
 from rdmatop.collectors.source import SourceError
+from rdmatop.model.units import one_line
 
 # They follow the user's options, and ssh takes the first value it is given.
 DEFAULTS = (
@@ -32,10 +32,10 @@ REMEDIES = {
 
 def ssh_command(host: str, options: Sequence[str]) -> list[str]:
     if not re.fullmatch(r"(\w[\w.@\\-]*@)?[\w:][\w.:%-]*", host):
-        raise SourceError(f"{printable(host) or 'an empty name'}: not a host; use [USER@]HOST")
+        raise SourceError(f"{one_line(host) or 'an empty name'}: not a host; use [USER@]HOST")
     for option in options:
         if not re.fullmatch(r"[A-Za-z0-9]+=[^\n\0]+", option):
-            raise SourceError(f"--ssh-option {printable(option)}: use KEY=VALUE")
+            raise SourceError(f"--ssh-option {one_line(option)}: use KEY=VALUE")
     if shutil.which("ssh") is None:
         raise SourceError("ssh is not installed; install the OpenSSH client")
     settings = [word for option in (*options, *DEFAULTS) for word in ("-o", option)]

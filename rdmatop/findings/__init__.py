@@ -17,7 +17,8 @@ from rdmatop.findings import (
     service,
 )
 from rdmatop.findings.faults import failures, until_fault
-from rdmatop.findings.incidents import Occurrence, fold, in_order
+from rdmatop.findings.incidents import fold, in_order
+from rdmatop.findings.occurrence import Occurrence
 from rdmatop.model.finding import Finding
 
 FAMILIES: list[Callable[[Facts], Iterable[Occurrence[Any]]]] = [

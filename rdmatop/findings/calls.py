@@ -7,7 +7,7 @@ from typing import Any
 from rdmatop.engine.facts import Facts
 from rdmatop.engine.smb.call import Negotiation
 from rdmatop.findings.advice import for_calls
-from rdmatop.findings.incidents import Group, Occurrence, between, side_of, who
+from rdmatop.findings.occurrence import Group, Occurrence, between, side_of, who
 from rdmatop.findings.service import ignored_keep_alive
 from rdmatop.findings.unanswered import PROMISED, UNDELIVERED, UNKNOWN, Waiting, unanswered
 from rdmatop.model import labels

@@ -5,7 +5,7 @@ from typing import Any
 
 from rdmatop.engine.facts import Facts
 from rdmatop.findings.advice import for_service
-from rdmatop.findings.incidents import Group, Hosts, Occurrence, between, side_of, who
+from rdmatop.findings.occurrence import Group, Hosts, Occurrence, between, side_of, who
 from rdmatop.findings.reconnects import fallbacks, loops
 from rdmatop.model import labels
 from rdmatop.model.connection import CONNECTING, REFUSED, Connection, Step

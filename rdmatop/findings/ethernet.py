@@ -6,7 +6,7 @@ from typing import Any
 
 from rdmatop.engine.ethernet import KEPT_RUN_NS, SLOWEST_GBPS, Pauser, Run
 from rdmatop.engine.facts import Facts
-from rdmatop.findings.incidents import Group, Occurrence, between, side_of, who
+from rdmatop.findings.occurrence import Group, Occurrence, between, side_of, who
 from rdmatop.model.connection import Connection
 from rdmatop.model.finding import Finding, Side
 from rdmatop.model.health import RNR, TIMEOUT, Burst

@@ -1,24 +1,16 @@
 """Folds consequences under their cause and merges repeats, so that one incident is one entry."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, field, replace
-from typing import Any, Generic, TypeVar
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
 
 from rdmatop.engine.facts import MAX_FRAMES, Facts
-from rdmatop.engine.phases import covered
 from rdmatop.findings.faults import fault
-from rdmatop.model import labels
+from rdmatop.findings.occurrence import SLACK_NS, Group, Hosts, Occurrence, time_covered
 from rdmatop.model.call import Call
-from rdmatop.model.connection import Connection
-from rdmatop.model.finding import SEVERITIES, Finding, Side
-from rdmatop.model.units import duration, times
+from rdmatop.model.finding import SEVERITIES, Finding
 
-T = TypeVar("T")
-Hosts = frozenset[int]
-
-# A consequence begins while its cause lasts, or this soon after.
-SLACK_NS = 1_000_000_000
 ENDS_WITH_PORT = re.compile(r"→ (?:\[.*\]|[^:]*):(\d+)$")
 
 AFTERMATH = {
@@ -54,79 +46,6 @@ EXPLAINS: dict[str, set[str]] = {
     "call-unanswered": {"credits-exhausted", "reconnect-loop"},
 }  # fmt: skip
 RANKS = {code: rank for rank, code in enumerate(EXPLAINS)}
-
-
-@dataclass
-class Occurrence(Generic[T]):
-    """One thing that happened once. Those with the same code, subject and kind are merged."""
-
-    code: str
-    subject: str
-    hosts: Hosts  # empty for what affects every host
-    start_ns: int
-    end_ns: int
-    frames: list[int]
-    about: T
-    describe: Callable[["Group[T]"], Finding]
-    kind: str = ""
-    costly: bool = True  # its span is time lost
-    minor: bool = False  # it is routine, and explains nothing
-    consequences: list["Occurrence[Any]"] = field(default_factory=list)
-
-    def family(self) -> Iterator["Occurrence[Any]"]:
-        yield self
-        for consequence in self.consequences:
-            yield from consequence.family()
-
-
-def between(connection: Connection) -> tuple[str, Hosts]:
-    """The subject and the hosts of something that happened on a connection."""
-    return labels.hosts(connection), connection.hosts()
-
-
-def side_of(connection: Connection, side: int) -> Side:
-    return "client" if side == connection.client_side else "server"
-
-
-def who(connection: Connection, side: int) -> str:
-    return f"{connection.role(side)} {labels.host(connection.ends[side])}"
-
-
-@dataclass
-class Group(Generic[T]):
-    """Occurrences that make one finding."""
-
-    occurrences: list[Occurrence[T]]
-    facts: Facts
-    resent: list[Call]  # the calls between these hosts that had to be sent again
-
-    @property
-    def items(self) -> list[T]:
-        return [occurrence.about for occurrence in self.occurrences]
-
-    def led_to(self, code: str) -> list[Occurrence[Any]]:
-        return [each for o in self.occurrences for each in o.family() if each.code == code]
-
-    def own_ns(self) -> int:
-        return _covered([(o.start_ns, o.end_ns) for o in self.occurrences])
-
-    def victims(self) -> list[Call]:
-        return [
-            call
-            for call in self.resent
-            if any(
-                o.start_ns - SLACK_NS <= call.sent_ns and call.start_ns <= o.end_ns
-                for o in self.occurrences
-            )
-        ]
-
-    def worst_victim(self) -> str:
-        """A clause for the summary, or nothing."""
-        call = max(self.victims(), key=Call.latency_ns, default=None)
-        if call is None or call.latency_ns() < 0:
-            return ""
-        took = duration(call.latency_ns())
-        return f"; one {labels.operation(call)} took {took} and was sent {times(call.sends)}"
 
 
 def fold(occurrences: Iterable[Occurrence[Any]], facts: Facts) -> list[Finding]:
@@ -223,7 +142,7 @@ def _finding(group: Group[Any], resent: dict[Hosts, list[Call]]) -> Finding:
         count=max(finding.count, len(same)),
         start_ns=first.start_ns,
         end_ns=max(each.end_ns for each in same),
-        time_lost_ns=_covered(spans) + (finding.time_lost_ns or 0) or None,
+        time_lost_ns=time_covered(spans) + (finding.time_lost_ns or 0) or None,
         frames=finding.frames or tuple(sorted(frames[: 2 * MAX_FRAMES])),
         consequences=tuple(consequences),
         details=finding.details | ({"kind": first.kind} if first.kind else {}),
@@ -233,7 +152,3 @@ def _finding(group: Group[Any], resent: dict[Hosts, list[Call]]) -> Finding:
 def _port(subject: str) -> int:
     found = ENDS_WITH_PORT.search(subject)
     return int(found[1]) if found else -1
-
-
-def _covered(spans: list[tuple[int, int]]) -> int:
-    return covered(spans, 0, max((end for _, end in spans), default=0))

@@ -8,7 +8,7 @@ from typing import Any
 
 from rdmatop.engine.facts import Facts
 from rdmatop.engine.ib.recovery import LARGE_BYTES
-from rdmatop.findings.incidents import Group, Hosts, Occurrence, between, side_of, who
+from rdmatop.findings.occurrence import Group, Hosts, Occurrence, between, side_of, who
 from rdmatop.model.clock import SECOND
 from rdmatop.model.connection import Connection
 from rdmatop.model.finding import Finding

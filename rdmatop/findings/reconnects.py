@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from rdmatop.engine.nvme.controllers import Queue
 from rdmatop.findings.advice import for_service
-from rdmatop.findings.incidents import Group, Occurrence, between
+from rdmatop.findings.occurrence import Group, Occurrence, between
 from rdmatop.model import labels
 from rdmatop.model.clock import SECOND
 from rdmatop.model.connection import CONNECTING, FAILED, REFUSED, Connection, Step

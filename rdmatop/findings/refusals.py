@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from rdmatop.engine.facts import Facts
-from rdmatop.findings.incidents import Group, Occurrence, between, side_of, who
+from rdmatop.findings.occurrence import Group, Occurrence, between, side_of, who
 from rdmatop.model.connection import Connection, Step
 from rdmatop.model.finding import Finding, Side
 from rdmatop.model.message import KIND_NAMES

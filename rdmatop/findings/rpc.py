@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rdmatop.engine.facts import Facts, ProblemTotals
 from rdmatop.engine.rpc.call import RpcCall
 from rdmatop.findings.advice import for_calls
-from rdmatop.findings.incidents import Group, Occurrence, between, side_of, who
+from rdmatop.findings.occurrence import Group, Occurrence, between, side_of, who
 from rdmatop.model import labels
 from rdmatop.model.call import Call, Problem
 from rdmatop.model.connection import Connection

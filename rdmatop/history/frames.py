@@ -11,7 +11,8 @@ from typing import IO
 from zlib import crc32
 
 from rdmatop.history.spool import Place, Spool
-from rdmatop.model.block import PLAIN, Block, Run
+from rdmatop.model.block import PLAIN, Block
+from rdmatop.model.run import Run
 
 CACHED_BLOCKS = 32
 MAX_LIVE_BLOCKS = 500_000  # a slow link makes one for every packet

@@ -1,1 +1,1 @@
-"""The records that pass between stages. Nothing here decodes or does I/O."""
+"""The records that pass between stages. Nothing here decodes a packet or does I/O."""

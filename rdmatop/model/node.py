@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+CUT = "the rest is not in the capture"
+
 
 @dataclass
 class Node:

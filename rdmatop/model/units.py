@@ -57,3 +57,13 @@ def listed(items: list[str]) -> str:
 
 def times(count: int) -> str:
     return {1: "once", 2: "twice"}.get(count, f"{count:,} times")
+
+
+def or_none(value: int) -> int | None:
+    """For JSON, where an unknown number is null rather than -1."""
+    return value if value >= 0 else None
+
+
+def one_line(text: str, limit: int = 300) -> str:
+    """Another program's words, made safe for one line of a terminal."""
+    return " ".join("".join(c if c.isprintable() else " " for c in text).split())[:limit]

@@ -9,14 +9,11 @@ from rdmatop.findings.fabric.summary import joins, kernel_entries, mode, outcome
 from rdmatop.model.address import to_text
 from rdmatop.model.connection import Connection
 from rdmatop.model.sdp import SdpEnd
+from rdmatop.model.units import or_none
 from rdmatop.wire.ipoib import is_broadcast_group
 from rdmatop.wire.sa import Path
 
 Record = dict[str, object]
-
-
-def known(value: int) -> int | None:
-    return value if value >= 0 else None
 
 
 def _address(value: int) -> str | None:
@@ -35,7 +32,7 @@ def neighbour_records(facts: Facts) -> list[Record]:
             "link": neighbour.link,
             "owner": to_text(neighbour.owner),
             "owner_gid": _address(neighbour.own_gid()),
-            "owner_qpn": known(own.qpn) if own else None,
+            "owner_qpn": or_none(own.qpn) if own else None,
             "kernel_state": entry.state if entry else None,
             "first_failed_step": next(failed, None),
         }
@@ -49,14 +46,14 @@ def _resolution(fabric: FabricFacts, neighbour: Neighbour, resolution: Resolutio
     claim: Claim | None = resolution.claim
     return {
         "gid": _address(resolution.gid()),
-        "qpn": known(resolution.qpn()),
+        "qpn": or_none(resolution.qpn()),
         "mac": claim.mac.hex(":") or None if claim else None,
         "mode": mode(resolution) or None,
         "state": state,
         "failed_step": states.FAILED_STEPS.get(state),
         "path_source": resolution.path_source or None,
         "path": _path(resolution.path) if resolution.path else None,
-        "sa_status": known(query.status) if query else None,
+        "sa_status": or_none(query.status) if query else None,
         "connection": resolution.connection.id if resolution.connection else None,
         "start_ns": resolution.start_ns,
         "frames": {
@@ -72,16 +69,16 @@ def _resolution(fabric: FabricFacts, neighbour: Neighbour, resolution: Resolutio
 
 def _path(path: Path) -> Record:
     return {
-        "dlid": known(path.dlid),
-        "slid": known(path.slid),
-        "sl": known(path.sl),
-        "pkey": known(path.pkey),
-        "mtu": known(path.mtu),
+        "dlid": or_none(path.dlid),
+        "slid": or_none(path.slid),
+        "sl": or_none(path.sl),
+        "pkey": or_none(path.pkey),
+        "mtu": or_none(path.mtu),
         "rate_gbps": path.rate_gbps(),
-        "flow_label": known(path.flow_label),
-        "hop_limit": known(path.hop_limit),
-        "traffic_class": known(path.traffic_class),
-        "source_path_bits": known(path.source_path_bits),
+        "flow_label": or_none(path.flow_label),
+        "hop_limit": or_none(path.hop_limit),
+        "traffic_class": or_none(path.traffic_class),
+        "source_path_bits": or_none(path.source_path_bits),
     }
 
 
@@ -94,11 +91,11 @@ def manager_record(fabric: FabricFacts, latency: Record | None) -> Record | None
         for c in fabric.changes
     ]
     return {
-        "lid": known(manager.lid),
+        "lid": or_none(manager.lid),
         "guid": f"{manager.guid:#018x}" if manager.guid >= 0 else None,
         "queries": manager.queries,
         "answered": manager.answers.count,
-        "last_answer_ns": known(manager.answers.end_ns),
+        "last_answer_ns": or_none(manager.answers.end_ns),
         "latency_ns": latency,
         "changes": changes,
     }
@@ -117,9 +114,9 @@ def _group(fabric: FabricFacts, queries: list[Query]) -> Record:
         "broadcast": is_broadcast_group(last.subject),
         "send_only": send_only(last),
         "outcome": outcome(fabric, last),
-        "sa_status": known(last.status),
-        "mlid": known(member.mlid) if member else None,
-        "mtu": known(member.mtu) if member else None,
+        "sa_status": or_none(last.status),
+        "mlid": or_none(member.mlid) if member else None,
+        "mtu": or_none(member.mtu) if member else None,
         "frames": [frame for query in queries for frame in query.frames()],
     }
 
@@ -129,8 +126,8 @@ def socket_record(connection: Connection) -> Record:
     ends = connection.sdp[:: -1 if connection.client_side else 1]
     return {
         "over_ipoib": connection.over_ipoib,
-        "bytes_to_server": known(connection.client().data_bytes),
-        "bytes_to_client": known(connection.server().data_bytes),
+        "bytes_to_server": or_none(connection.client().data_bytes),
+        "bytes_to_client": or_none(connection.server().data_bytes),
         "sdp": {"client": _sdp_end(ends[0]), "server": _sdp_end(ends[1])} if ends else None,
     }
 
@@ -138,9 +135,9 @@ def socket_record(connection: Connection) -> Record:
 def _sdp_end(end: SdpEnd) -> Record:
     return {
         "version": end.version or None,
-        "receive_bytes": known(end.receive_bytes),
-        "buffers": known(end.buffers),
-        "fewest_credits": known(end.fewest_credits),
+        "receive_bytes": or_none(end.receive_bytes),
+        "buffers": or_none(end.buffers),
+        "fewest_credits": or_none(end.fewest_credits),
         "messages": end.messages,
         "missing_messages": end.missing,
         "inline_bytes": end.inline_bytes,

@@ -14,8 +14,9 @@ from rdmatop.model.host import increases
 from rdmatop.model.latency import Latencies, Timings
 from rdmatop.model.message import ATOMIC, READ, SEND, WRITE
 from rdmatop.model.totals import OperationTotals, Totals
+from rdmatop.model.units import or_none
 from rdmatop.output import fabric
-from rdmatop.output.fabric import Record, known
+from rdmatop.output.fabric import Record
 
 SCHEMA = 1
 MAX_UNANSWERED = 1000
@@ -32,8 +33,8 @@ def call_record(call: Call) -> Record:
         "connection": call.connection,
         "fabric": call.fabric,
         "protocol": call.protocol,
-        "version": known(call.version),
-        "minor_version": known(call.minor_version),
+        "version": or_none(call.version),
+        "minor_version": or_none(call.minor_version),
         "id": labels.identifier(call),
         "operation": call.operation or None,
         "operations": call.operations,
@@ -42,14 +43,14 @@ def call_record(call: Call) -> Record:
         "failed": call.failed if call.status else None,
         "sends": call.sends or None,
         "start_ns": call.start_ns,
-        "latency_ns": known(latency),
+        "latency_ns": or_none(latency),
         "phases_ns": phases if latency >= 0 else None,
         "call_frame": call.call_frame or None,
         "reply_frame": call.reply_frame or None,
         "file": call.file.label if call.file else None,
         "handle": call.file.handle.hex() or None if call.file else None,
-        "offset": known(call.offset),
-        "data_bytes": known(call.data_bytes),
+        "offset": or_none(call.offset),
+        "data_bytes": or_none(call.data_bytes),
         "chunks": [_chunk_record(chunk) for chunk in call.chunks],
         "missing_bytes": call.missing_bytes,
         "cut": call.cut,
@@ -64,7 +65,7 @@ def call_record(call: Call) -> Record:
 def _chunk_record(chunk: Chunk) -> Record:
     return {
         "kind": chunk.kind,
-        "position": known(chunk.position),
+        "position": or_none(chunk.position),
         "offered": chunk.offered,
         "moved": chunk.moved,
         "first_frame": chunk.first_frame or None,
@@ -86,9 +87,9 @@ def document(
         "capture": {
             "packets": facts.packets,
             "bytes": facts.bytes,
-            "start_ns": known(facts.start_ns),
-            "end_ns": known(facts.end_ns),
-            "dropped": known(facts.dropped),
+            "start_ns": or_none(facts.start_ns),
+            "end_ns": or_none(facts.end_ns),
+            "dropped": or_none(facts.dropped),
             "rdma_packets": facts.rdma_packets,
             "other_traffic": facts.other_traffic,
             "calls": facts.calls,
@@ -118,10 +119,10 @@ def _connection_record(connection: Connection, facts: Facts) -> Record:
         "label": labels.label(connection, facts.labels) or None,
         "client": labels.host(client),
         "server": labels.host(server),
-        "port": known(server.port),
-        "client_port": known(client.port),
-        "client_qpn": known(client.qpn),
-        "server_qpn": known(server.qpn),
+        "port": or_none(server.port),
+        "client_port": or_none(client.port),
+        "client_qpn": or_none(client.qpn),
+        "server_qpn": or_none(server.qpn),
         "client_owner": client.owner or None,
         "server_owner": server.owner or None,
         "service_id": f"{connection.service_id:#018x}" if connection.service_id >= 0 else None,
@@ -193,10 +194,10 @@ def _credits_record(credits: Credits) -> Record | None:
     if not credits.samples:
         return None
     samples = [
-        {"time_ns": time_ns, "outstanding": outstanding, "granted": known(granted)}
+        {"time_ns": time_ns, "outstanding": outstanding, "granted": or_none(granted)}
         for time_ns, outstanding, granted in credits.samples
     ]
-    asked, granted = known(credits.asked), known(credits.granted)
+    asked, granted = or_none(credits.asked), or_none(credits.granted)
     return {"asked": asked, "granted": granted, "peak": credits.peak, "samples": samples}
 
 

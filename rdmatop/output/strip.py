@@ -13,7 +13,7 @@ from rdmatop.model.connection import IWARP, TCP, UDP
 from rdmatop.model.payload import Payload
 from rdmatop.output.plain import DESCRIBING, plain_pieces, send_header_bytes, sends_are_plain
 from rdmatop.views.detail.fabric import inside_ipoib, sdp_header
-from rdmatop.views.fields import Sighting
+from rdmatop.views.sighting import Sighting
 from rdmatop.wire import fpdu, ib, iwarp, rpcrdma, sdp
 from rdmatop.wire import packet as kinds
 from rdmatop.wire.octets import be16

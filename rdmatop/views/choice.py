@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from rdmatop.model.call import Call
 from rdmatop.model.connection import Connection
-from rdmatop.views.fields import Sighting
 from rdmatop.views.scene import Scene
+from rdmatop.views.sighting import Sighting
 
 
 @dataclass(frozen=True)

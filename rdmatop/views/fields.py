@@ -2,28 +2,24 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
-from functools import cached_property
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from rdmatop.engine.facts import Facts
 from rdmatop.filter.matching import Getter
-from rdmatop.history.frames import Frame
-from rdmatop.model import address, labels
+from rdmatop.model import labels
 from rdmatop.model.call import ABANDONED, ANSWERED, PENDING, Call
 from rdmatop.model.connection import FAILED, REFUSED, Connection
 from rdmatop.model.finding import SEVERITIES, Finding
 from rdmatop.views.detail.call import purpose
-from rdmatop.views.detail.fabric import inside_ipoib
-from rdmatop.views.detail.packet import addresses, decode_frame, summary
+from rdmatop.views.detail.packet import addresses, summary
 from rdmatop.views.scene import Scene
-from rdmatop.wire.packet import BTH, TCP, UDP, Packet
+from rdmatop.views.sighting import Sighting, addresses_in
+from rdmatop.wire.packet import BTH, Packet
 
 T = TypeVar("T")
 U = TypeVar("U")
 Fields = dict[str, Getter[T]]
-ADDRESS = re.compile(r"LID [0-9]+|[0-9]+(?:\.[0-9]+){3}|[0-9a-f]*:[0-9a-f]*:[0-9a-f:]*")
 OTHER_NAMES = {
     "iscsi": ("iser", "scsi"),
     "smb2": ("smb", "smb3", "smbdirect", "smb-direct"),
@@ -168,13 +164,6 @@ def call_fields(facts: Facts) -> Fields[Call]:
     }
 
 
-def addresses_in(text: str) -> Iterator[int]:
-    for found in ADDRESS.findall(text):
-        with suppress(ValueError):
-            lid = found.startswith("LID")
-            yield address.LID + int(found[4:]) if lid else address.from_text(found.rstrip(":"))
-
-
 def finding_fields() -> Fields[Finding]:
     return {
         "time": lambda f: [] if f.start_ns is None else [f.start_ns],
@@ -193,39 +182,6 @@ def finding_fields() -> Fields[Finding]:
             for text in (e.code, e.severity, e.side or "", e.subject, e.summary)
         ],
     }
-
-
-class Sighting:
-    """A frame, and what it belongs to. Each part is worked out only if a field asks for it."""
-
-    def __init__(self, frame: Frame, scene: Scene) -> None:
-        self.frame, self._scene = frame, scene
-
-    @cached_property
-    def packet(self) -> Packet:
-        return decode_frame(self.frame)
-
-    @cached_property
-    def calls(self) -> list[Call]:
-        return self._scene.history.calls_of(self.frame.number) if self._scene.history else []
-
-    @cached_property
-    def connections(self) -> list[Connection]:
-        found = self._scene.owners.find(self.frame.number, self.packet)
-        if found is not None:
-            return [found[0]]
-        listed = self._scene.facts.connections
-        return [listed[call.connection] for call in self.calls if call.connection in listed]
-
-    def ends(self, side: int) -> list[int]:
-        """The source (0) or the destination (1): as shown, and as on the wire."""
-        shown = (self._scene.facts.fabric.names, None)
-        texts = dict.fromkeys(addresses(self.packet, names)[side] for names in shown)
-        return list(addresses_in(" ".join(texts)))
-
-    def ports(self) -> list[int]:
-        packet = inside_ipoib(self.packet) or self.packet
-        return [packet.source_port, packet.destination_port] if packet.kind in (TCP, UDP) else []
 
 
 def packet_fields(scene: Scene, whole_calls: bool = False) -> Fields[Sighting]:

@@ -9,9 +9,9 @@ from rdmatop.model.layout import fit
 from rdmatop.model.node import Node, to_frame
 from rdmatop.model.units import duration, plural, size
 from rdmatop.views.choice import call_span, connection_span
-from rdmatop.views.fields import Sighting
 from rdmatop.views.rungs import Rung, fold, rung_of
 from rdmatop.views.scene import Scene
+from rdmatop.views.sighting import Sighting
 
 GAP = 52  # between the two lines
 WINDOW = 300  # frames read at each end of a long exchange, and a tenth of it around each event

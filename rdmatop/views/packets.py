@@ -14,9 +14,10 @@ from rdmatop.model.screen import Column, Row
 from rdmatop.views.choice import Choice, call_span
 from rdmatop.views.detail.call import title
 from rdmatop.views.detail.packet import addresses, decode_frame, packet_layers, summary
-from rdmatop.views.fields import Fields, Sighting, packet_fields
+from rdmatop.views.fields import Fields, packet_fields
 from rdmatop.views.pane import DASH, GONE, Pane
 from rdmatop.views.scene import Scene
+from rdmatop.views.sighting import Sighting
 from rdmatop.wire.packet import BTH
 
 MAX_CHANGING = 4096

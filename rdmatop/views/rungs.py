@@ -7,7 +7,7 @@ from rdmatop.model.call import Call
 from rdmatop.model.message import RECORD, SEND
 from rdmatop.views.detail.call import purpose
 from rdmatop.views.detail.packet import summary
-from rdmatop.views.fields import Sighting
+from rdmatop.views.sighting import Sighting
 from rdmatop.wire import ib
 from rdmatop.wire.packet import BTH, TCP
 

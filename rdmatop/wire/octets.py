@@ -4,7 +4,7 @@ from typing import Final
 
 from mypy_extensions import i64
 
-from rdmatop.model.block import OFFSETS
+from rdmatop.model.run import OFFSETS
 
 HALF_WORD_RANGE: Final = 1 << 31
 

@@ -3,8 +3,8 @@
 from mypy_extensions import mypyc_attr
 
 from rdmatop.engine.storage.blocks import BlockCommand
-from rdmatop.engine.storage.command import or_none
 from rdmatop.model.message import Message
+from rdmatop.model.units import or_none
 from rdmatop.wire import nvme
 
 

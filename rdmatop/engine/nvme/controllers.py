@@ -4,9 +4,9 @@ from typing import Final
 
 from rdmatop.engine.ledger import Ledger, Shared
 from rdmatop.engine.recent import Recent
-from rdmatop.engine.storage.command import or_none
 from rdmatop.model.connection import Connection, Upper
 from rdmatop.model.state import State
+from rdmatop.model.units import or_none
 from rdmatop.wire import nvme
 
 REMEMBERED_CONTROLLERS: Final = 16384

@@ -2,10 +2,11 @@
 
 from mypy_extensions import mypyc_attr
 
-from rdmatop.engine.storage.command import Command, or_none
+from rdmatop.engine.storage.command import Command
 from rdmatop.model.connection import Step, Upper
 from rdmatop.model.health import Credits
 from rdmatop.model.message import Message
+from rdmatop.model.units import or_none
 from rdmatop.wire import ntstatus, smb2
 
 

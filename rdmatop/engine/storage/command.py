@@ -53,7 +53,3 @@ class Command(Call):
         for chunk in self.chunks:
             total += chunk.moved
         return total
-
-
-def or_none(value: int) -> int | None:
-    return value if value >= 0 else None

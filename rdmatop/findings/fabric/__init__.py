@@ -5,7 +5,7 @@ from typing import Any
 
 from rdmatop.engine.facts import Facts
 from rdmatop.findings.fabric import addresses, administrator, changes, connects, keys, modes
-from rdmatop.findings.incidents import Occurrence
+from rdmatop.findings.occurrence import Occurrence
 
 
 def occurrences(facts: Facts) -> Iterator[Occurrence[Any]]:

@@ -6,7 +6,7 @@ from typing import Any
 from rdmatop.engine.fabric.facts import ETHERNET, PORT, Claim, Neighbour, Resolution
 from rdmatop.engine.facts import Facts
 from rdmatop.findings.fabric import states
-from rdmatop.findings.incidents import Group, Occurrence
+from rdmatop.findings.occurrence import Group, Occurrence
 from rdmatop.model.address import IPV6, to_text
 from rdmatop.model.finding import Finding
 from rdmatop.model.units import duration, listed, plural

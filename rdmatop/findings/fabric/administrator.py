@@ -7,7 +7,7 @@ from rdmatop.engine.fabric.facts import CACHED, FabricFacts, Query
 from rdmatop.engine.facts import Facts
 from rdmatop.findings.fabric import states
 from rdmatop.findings.fabric.states import name, went_unanswered
-from rdmatop.findings.incidents import Group, Occurrence
+from rdmatop.findings.occurrence import Group, Occurrence
 from rdmatop.model.address import LID, to_text
 from rdmatop.model.finding import Finding
 from rdmatop.model.units import duration, listed, plural, times

@@ -6,7 +6,7 @@ from typing import Any
 from rdmatop.engine.fabric.facts import NEW_LID, NEW_MASTER, REREGISTER, Change, FabricFacts, Query
 from rdmatop.engine.facts import Facts
 from rdmatop.findings.fabric.states import name
-from rdmatop.findings.incidents import Group, Occurrence
+from rdmatop.findings.occurrence import Group, Occurrence
 from rdmatop.model.address import LID, to_text
 from rdmatop.model.finding import Finding
 from rdmatop.model.units import duration, times

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from rdmatop.engine.facts import Facts
-from rdmatop.findings.incidents import Group, Occurrence, between, side_of, who
+from rdmatop.findings.occurrence import Group, Occurrence, between, side_of, who
 from rdmatop.model import labels
 from rdmatop.model.connection import CONNECTING, FAILED, IPOIB, REFUSED, SDP, TCP, Connection, Step
 from rdmatop.model.finding import Finding

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from rdmatop.engine.fabric.facts import Claim, FabricFacts, Marks, Violation
 from rdmatop.engine.facts import Facts
 from rdmatop.findings.fabric import states
-from rdmatop.findings.incidents import Group, Hosts, Occurrence
+from rdmatop.findings.occurrence import Group, Hosts, Occurrence
 from rdmatop.model.address import LID, to_text
 from rdmatop.model.finding import Finding
 from rdmatop.model.units import plural

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from rdmatop.engine.fabric.facts import Marks, Neighbour, Resolution
 from rdmatop.engine.facts import Facts
 from rdmatop.findings.fabric import states
-from rdmatop.findings.incidents import Group, Occurrence
+from rdmatop.findings.occurrence import Group, Occurrence
 from rdmatop.model.address import to_text
 from rdmatop.model.connection import FAILED, REFUSED
 from rdmatop.model.finding import Finding

@@ -7,7 +7,7 @@ from rdmatop.engine.facts import Facts, Refusals
 from rdmatop.engine.iser.call import IscsiCall, Login
 from rdmatop.engine.nvme.controllers import Queue
 from rdmatop.engine.smb.call import Negotiation
-from rdmatop.findings.incidents import Group, Occurrence, between, who
+from rdmatop.findings.occurrence import Group, Occurrence, between, who
 from rdmatop.findings.service.meanings import Meaning, meaning_of
 from rdmatop.findings.unanswered import DELIVERED, Waiting, unanswered
 from rdmatop.model import labels

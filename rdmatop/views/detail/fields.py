@@ -4,12 +4,11 @@ from collections.abc import Iterable
 from typing import Literal
 
 from rdmatop.engine.storage.command import Command
-from rdmatop.model.node import Node
+from rdmatop.model.node import CUT, Node
 from rdmatop.views.detail.rpc import chunk_node
 
 # Its name, offset and size, and a format or the names of its values.
 Field = tuple[str, int, int, str | dict[int, str]]
-CUT = "the rest is not in the capture"
 
 
 def field_nodes(

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from rdmatop.model.address import from_gid, to_text
-from rdmatop.model.node import Node
+from rdmatop.model.node import CUT, Node
 from rdmatop.wire import ib, mad, sa
 
 Style = Callable[[int], str]
@@ -180,7 +180,7 @@ def header_node(name: str, data: bytes, at: int) -> Node:
         Node(f"{f.name}: {text}", span=(at + f.at, at + f.at + f.size)) for f, text in found
     ]
     if len(found) < len(fields):
-        children.append(Node("the rest is not in the capture", role="muted"))
+        children.append(Node(CUT, role="muted"))
     shown = {field.name: text for field, text in found if field.name in HEADLINES}
     parts = [name]
     for suffix in ("", " port", " LID"):

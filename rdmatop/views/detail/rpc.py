@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from rdmatop.engine.rpc.call import Half, RpcCall
 from rdmatop.engine.rpc.decoding import open_stream
 from rdmatop.model.call import Chunk
-from rdmatop.model.node import Node, to_frame
+from rdmatop.model.node import CUT, Node, to_frame
 from rdmatop.model.units import size, wire_text
 from rdmatop.views.detail.xdr import add_field, add_members, headline
 from rdmatop.wire import rpc, rpcrdma, schema
@@ -131,7 +131,7 @@ def _reading(node: Node) -> Iterator[None]:
     try:
         yield
     except Cut:
-        node.children.append(Node("the rest is not in the capture", role="muted"))
+        node.children.append(Node(CUT, role="muted"))
     except Malformed as error:
         node.children.append(Node(f"! malformed: {error}", role="error"))
 

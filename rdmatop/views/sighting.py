@@ -1,0 +1,57 @@
+"""A frame, with the calls and connections that it belongs to."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cached_property
+
+from rdmatop.history.frames import Frame
+from rdmatop.model import address
+from rdmatop.model.call import Call
+from rdmatop.model.connection import Connection
+from rdmatop.views.detail.fabric import inside_ipoib
+from rdmatop.views.detail.packet import addresses, decode_frame
+from rdmatop.views.scene import Scene
+from rdmatop.wire.packet import TCP, UDP, Packet
+
+ADDRESS = re.compile(r"LID [0-9]+|[0-9]+(?:\.[0-9]+){3}|[0-9a-f]*:[0-9a-f]*:[0-9a-f:]*")
+
+
+def addresses_in(text: str) -> Iterator[int]:
+    for found in ADDRESS.findall(text):
+        with suppress(ValueError):
+            lid = found.startswith("LID")
+            yield address.LID + int(found[4:]) if lid else address.from_text(found.rstrip(":"))
+
+
+class Sighting:
+    """A frame, and what it belongs to. Each part is worked out only if a field asks for it."""
+
+    def __init__(self, frame: Frame, scene: Scene) -> None:
+        self.frame, self._scene = frame, scene
+
+    @cached_property
+    def packet(self) -> Packet:
+        return decode_frame(self.frame)
+
+    @cached_property
+    def calls(self) -> list[Call]:
+        return self._scene.history.calls_of(self.frame.number) if self._scene.history else []
+
+    @cached_property
+    def connections(self) -> list[Connection]:
+        found = self._scene.owners.find(self.frame.number, self.packet)
+        if found is not None:
+            return [found[0]]
+        listed = self._scene.facts.connections
+        return [listed[call.connection] for call in self.calls if call.connection in listed]
+
+    def ends(self, side: int) -> list[int]:
+        """The source (0) or the destination (1): as shown, and as on the wire."""
+        shown = (self._scene.facts.fabric.names, None)
+        texts = dict.fromkeys(addresses(self.packet, names)[side] for names in shown)
+        return list(addresses_in(" ".join(texts)))
+
+    def ports(self) -> list[int]:
+        packet = inside_ipoib(self.packet) or self.packet
+        return [packet.source_port, packet.destination_port] if packet.kind in (TCP, UDP) else []
