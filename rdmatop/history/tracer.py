@@ -1,9 +1,9 @@
 """The engine's sink under the screen: the calls that begin, and which frames belong to them."""
 
 import marshal
+import zlib
 from typing import Final
 
-import zstandard
 from mypy_extensions import i64
 
 from rdmatop.engine.sink import Sink
@@ -80,7 +80,7 @@ class Tracer(Sink):
         spool, place = self._spool, self._spilled.get(number)
         record = spool.read(place) if spool and place else None
         if record:
-            first, more = marshal.loads(zstandard.decompress(record))
+            first, more = marshal.loads(zlib.decompress(record))
             page = Page(first, more)
         else:
             page = Page([0] * (1 << PAGE_BITS), {})
@@ -89,6 +89,6 @@ class Tracer(Sink):
             old = self._pages.pop(oldest)
             if old.changed:
                 data = marshal.dumps((old.first, old.more), PLAIN_MARSHAL)
-                self._spilled[oldest] = spool.append(zstandard.compress(data, 1))
+                self._spilled[oldest] = spool.append(zlib.compress(data, 1))
         self._pages[number] = page
         return page
