@@ -82,7 +82,7 @@ class Recorder(Source):
         return self._failure
 
     def close(self) -> None:
-        self._finish()
+        self.settle()
         if self._file is not None:
             self._file.close()
             self._file = None

@@ -105,8 +105,8 @@ def occurrences(facts: Facts) -> Iterator[Occurrence[Any]]:
     by_hosts: dict[Hosts, list[Resend]] = {}
     for connection in facts.connections.values():
         last = {episode.side: episode for episode in connection.episodes}
+        now_ns = facts.now_ns() if connection.over() else facts.watched_until(connection)
         for episode in connection.episodes:
-            now_ns = facts.now_ns() if connection.over() else facts.watched_until(connection)
             resend = Resend(episode, connection, last[episode.side] is episode, now_ns)
             by_hosts.setdefault(connection.hosts(), []).append(resend)
     for resends in by_hosts.values():
@@ -261,10 +261,10 @@ def _not_ready(group: Group[Resend]) -> Finding:
     connection, episode = longest.connection, longest.episode
     receiver = 1 - episode.side
     fatal = any(not r.recovered and r.connection.over() for r in group.items)
-    senders = {id(end): end for r in group.items for end in [r.connection.ends[r.episode.side]]}
-    forgotten_ns = sum(end.forgotten_rnr_ns for end in senders.values())
+    senders = {resend.connection.ends[resend.episode.side] for resend in group.items}
+    forgotten_ns = sum(end.forgotten_rnr_ns for end in senders)
     naks = sum(resend.episode.rounds for resend in group.items)
-    naks += sum(end.forgotten_rnr_naks for end in senders.values())
+    naks += sum(end.forgotten_rnr_naks for end in senders)
     own_ns = group.own_ns() + forgotten_ns
     lasted = f" for {duration(own_ns)}" if own_ns >= 1000 * episode.wait_us else ""
     return Finding(
