@@ -7,7 +7,7 @@ from rdmatop.engine.ledger import Ledger
 from rdmatop.engine.timers import Timed, elapsed
 from rdmatop.model.payload import Payload
 from rdmatop.model.state import State
-from rdmatop.wire.ip import decode_payload
+from rdmatop.wire.ip import PROTOCOL_UDP, decode_payload
 from rdmatop.wire.link import decode_layers
 from rdmatop.wire.packet import OTHER, Packet
 
@@ -79,8 +79,8 @@ class Fragments(Timed):
         packet.data = payload.read(0, payload.extent())
         packet.kind, packet.label, packet.size = OTHER, "IP fragments", datagram.wire_bytes
         packet.end = len(packet.data)
-        packet.wire_end = payload.length
-        if payload.length < 0:  # a UDP header has the length too
+        packet.wire_end = payload.extent()
+        if payload.length < 0 and packet.protocol == PROTOCOL_UDP:  # its header has the length too
             packet.wire_end = max(payload.extent(), int.from_bytes(packet.data[4:6], "big"))
         if self._ledger.wants_places:
             self._ledger.sink.reassembled(datagram.frames, packet)

@@ -18,7 +18,7 @@ from fixtures.dialogue import (
     Tcp,
     Wire,
 )
-from fixtures.forms import udp
+from fixtures.forms import fragmented, udp
 from fixtures.rpc import header, opaque, u32
 from tests import tshark
 from tests.support import analyse
@@ -273,6 +273,19 @@ def test_a_tcp_retransmission_fills_its_hole(seen):
     )
     assert call["phases_ns"]["recovery"] >= 200 * MS
     assert result.codes == ["packet-loss", "no-rdma-traffic"]
+
+
+def test_a_tcp_segment_without_its_last_fragment_is_a_gap_and_hides_no_later_call():
+    link = Tcp().open()
+    link.record(CLIENT, rpc.write_call(1, 1000) + bytes(1000))
+    link.frames[:] = fragmented(link.frames)[:-1]
+    link.wire.wait(200 * MS)
+    link.record(SERVER, rpc.write_reply(1, 1000))
+    link.record(CLIENT, rpc.getattr_call(2))
+    link.record(SERVER, rpc.getattr_reply(2))
+    result = analyse(link.frames)
+    assert [call["operation"] for call in result.calls] == ["WRITE", "GETATTR"]
+    assert (result.connections[0]["resends"], result.alarms) == (0, [])
 
 
 def test_rpc_over_udp_with_a_retransmission():
