@@ -12,6 +12,7 @@ from rdmatop.model.state import State
 
 # A sniffer may stamp a grant this much later than the request that used it.
 LATE_GRANT_NS: Final = 1_000_000
+NEGATIVE: Final = 1 << 31  # the sign of a delta
 
 
 class RequestLimit(State):
@@ -40,7 +41,9 @@ class RequestLimit(State):
     def grant(self, delta: int, time_ns: int) -> None:
         if self._overdraft is not None:
             self.judge(time_ns)
-        if delta > 0:
+        if delta & NEGATIVE:
+            self.initial = -1  # requests that cross a cut in the limit would pass for overdrafts
+        elif delta:
             self._change += delta
             self._connection.credits.reply(self._connection.credits.granted, time_ns)
 

@@ -188,6 +188,16 @@ def test_the_targets_own_requests_are_calls_and_give_credits():
     assert (result.connections[0]["credits"]["granted"], result.alarms) == (8, [])
 
 
+def test_a_limit_that_the_target_lowers_is_unknown():
+    """The delta is signed, as Linux's ib_srp reads it."""
+    target = channel(limit=8)
+    target.short(SERVER, 0x81, 1, word=-2 % 2**32)
+    target.short(CLIENT, 0x41, 1)
+    target.read(1, 0, content(512))
+    result = analyse(target.link.frames)
+    assert (result.connections[0]["credits"]["granted"], result.alarms) == (None, [])
+
+
 def test_the_initiators_logout_is_a_step_and_no_fault():
     target = channel()
     target.read(1, 0, content(512))
