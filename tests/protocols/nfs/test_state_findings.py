@@ -353,6 +353,30 @@ def brief_wait_in_nlm():
     return contend_in_version_3(0.2)
 
 
+def wait_after(first):
+    waiter = Mount(first.wire, host=3, tcp=True)
+    waiter.nlm(2, 3)
+    waiter.wait(20)
+    waiter.nlm(5, 0, side=SERVER)
+    return waiter
+
+
+@fault("lock-conflict", "does not show which client holds it")
+def wait_after_the_known_holder_restarted():
+    first = Mount(tcp=True)
+    first.nlm(2, 0, svid=41)
+    first.plain(100024, 1, 6, opaque(b"host") + u32(5), b"")
+    return wait_after(first)
+
+
+@fault("lock-conflict", 'client 192.0.2.4 ("process 44")')
+def wait_after_a_lock_changed_hands_without_its_unlock():
+    first = Mount(tcp=True)
+    first.nlm(2, 0, svid=41)
+    Mount(first.wire, host=4, tcp=True).nlm(2, 0, svid=44)
+    return wait_after(first)
+
+
 # Recalls.
 
 
@@ -498,6 +522,30 @@ def lease_that_runs_out_in_version_4_1():
     mount.introduce()
     mount.call(putfh(), state.reopen(5).fails(state.NO_GRACE))
     return mount
+
+
+def expire(mount):
+    mount.wait(200)
+    mount.call(flags=0x08)  # EXPIRED_ALL_STATE_REVOKED
+    return mount
+
+
+@fault("state-lost", "lost its delegation on jobs.db: ")
+def lease_that_runs_out_with_a_delegation_instead_of_an_open():
+    """RFC 9754: the open stateid is then all zeros, and is never closed."""
+    mount = Mount().introduce()
+    root, opening, handle = state.by_name(b"jobs.db", FILE, 1, delegation=3)
+    granted = opening.result[16:36] + u32(0x10) + opening.result[40:]  # NO_OPEN_STATEID
+    mount.call(root, opening._replace(result=bytes(16) + granted), handle)
+    return expire(mount)
+
+
+@fault("state-lost", "lost its open of jobs.db: ")
+def lease_that_runs_out_after_all_layouts_were_returned():
+    mount = holding(lock_too=False)
+    mount.call(putfh(), state.layoutget(1, 4, OTHER))
+    mount.call(Op(51, u32(0, 1, 3, 3), u32(0)))  # LAYOUTRETURN4_ALL
+    return expire(mount)
 
 
 @fault("state-lost", "answered BADSESSION, and no reclaim was seen", side=None)
@@ -1050,6 +1098,22 @@ def test_a_layout_links_its_device_and_its_writes_to_the_file(layout):
     mount.call_back(state.cb_layoutrecall(4, OTHER))
     files = {call["operation"]: call["file"] for call in analyse(mount.frames).calls}
     assert {files[each] for each in ("GETDEVICEINFO", "WRITE", "CB_LAYOUTRECALL")} == {"jobs.db"}
+
+
+def test_a_recall_that_is_split_between_segments_is_followed():
+    mount = holding(delegation=3, tcp=True)
+    mount.link.mss = 140  # ends inside CB_RECALL's arguments
+    mount.call_back(state.cb_recall(3))
+    (recalled,) = analyse(mount.frames).facts.upper["nfs"].recalls
+    assert (recalled.handle, recalled.count) == (FILE, 1)
+
+
+@pytest.mark.parametrize("recall", [state.cb_recall, state.cb_layoutrecall])
+def test_a_recall_keeps_no_more_of_a_handle_than_nfs_allows(recall):
+    mount = holding(tcp=True)
+    mount.call_back(recall(3, b"h" * 5000))
+    (recalled,) = analyse(mount.frames).facts.upper["nfs"].recalls
+    assert recalled.handle == b"h" * 128
 
 
 @pytest.mark.slow

@@ -5,7 +5,7 @@ from typing import Final
 from rdmatop.protocols.nfs.state import progress, results, stateids
 from rdmatop.protocols.nfs.state.events import Copy, Delay, Recall
 from rdmatop.protocols.nfs.state.held import DELEGATION, LAYOUT, remember
-from rdmatop.protocols.nfs.state.step import PAUSE_NS, Step, read_other
+from rdmatop.protocols.nfs.state.step import PAUSE_NS, Step, read_handle, read_other
 from rdmatop.protocols.nfs.state.store import MAX_RECENT
 
 MAX_LATEST: Final = 16  # recalls that a call is compared with, and calls kept on one
@@ -23,15 +23,15 @@ def sent(step: Step) -> None:
     elif name == "CB_RECALL":
         other = stateids.take(step, xdr)
         xdr.skip(4)
-        _recall(step, DELEGATION, other, xdr.opaque(), other)
+        _recall(step, DELEGATION, other, read_handle(xdr), other)
     elif name == "CB_GETATTR":
-        handle = xdr.opaque()
+        handle = read_handle(xdr)
         _recall(step, DELEGATION, name.encode() + handle, handle, _delegated(step, handle))
     elif name == "CB_LAYOUTRECALL":
         xdr.skip(12)
         handle = other = b""
         if xdr.u32() == ONE_FILE:
-            handle = xdr.opaque()
+            handle = read_handle(xdr)
             xdr.skip(16)
             other = stateids.take(step, xdr)
         stripe = step.state.stripes.get(handle)

@@ -4,16 +4,14 @@ from typing import Final
 
 from mypy_extensions import i64
 
-from rdmatop.protocols.nfs.names import MAX_HANDLE_BYTES
+from rdmatop.protocols.nfs.programs.nfs4_layouts import FILES, FLEX_FILES
 from rdmatop.protocols.nfs.state import callbacks, progress, stateids
 from rdmatop.protocols.nfs.state.addresses import read_address
 from rdmatop.protocols.nfs.state.held import LAYOUT, remember
-from rdmatop.protocols.nfs.state.step import Step
+from rdmatop.protocols.nfs.state.step import Step, read_handle
 from rdmatop.protocols.nfs.state.store import MAX_GRANTS, MAX_RECENT, Device
 from rdmatop.protocols.nfs.wire.xdr import Xdr
 
-FILES: Final = 1
-FLEX_FILES: Final = 4
 ID_BYTES: Final = 16
 MAX_DEVICES: Final = 4096
 
@@ -55,6 +53,9 @@ def return_layout(step: Step) -> None:
         for key, recall in list(step.client.recalls.items()):
             if recall.kind == LAYOUT:
                 callbacks.returned(step, key)
+        # No stateid says which file system it is in, so none is known to be held any longer.
+        grants = step.client.grants
+        step.client.grants = {key: each for key, each in grants.items() if each.kind != LAYOUT}
         return
     xdr.skip(16)
     other = stateids.take(step, xdr)
@@ -103,6 +104,6 @@ def _device(step: Step, xdr: Xdr) -> Device:
 
 def _stripes(step: Step, xdr: Xdr) -> None:
     for _ in range(xdr.count()):
-        handle = xdr.opaque()[:MAX_HANDLE_BYTES]
+        handle = read_handle(xdr)
         if step.handle is not None and handle != step.handle:
             remember(step.state.stripes, handle, (step.handle, step.file()), MAX_GRANTS)

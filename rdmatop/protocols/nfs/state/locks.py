@@ -106,16 +106,21 @@ def wait(step: Step, start: int, end: int, blocking: bool) -> LockWait:
 
 
 def find_holder(step: Step, waited: LockWait, asker: Owner | None, name: bytes | None) -> None:
-    """Among the locks that the capture shows; `name` is the owner's, if the server gave it."""
-    for grant in _locks(step):
+    """Among the locks that the capture shows; `name` is the owner's, if the server gave it.
+
+    The latest counts, since an earlier one may have ended unseen.
+    """
+    for grant in reversed(_locks(step)):
         owner = grant.owner
-        if grant.held() and grant.covers(waited.start, waited.end) and owner is not asker:
-            if name is not None and (owner is None or owner.name != name):
-                continue
-            if waited.holder_host in (-1, grant.host) and waited.holder is not grant:
+        if not grant.held() or not grant.covers(waited.start, waited.end) or owner is asker:
+            continue
+        named = name is None or (owner is not None and owner.name == name)
+        if named and waited.holder_host in (-1, grant.host):
+            if waited.holder is not grant:
                 waited.holder, waited.holder_host = grant, grant.host
                 waited.holder_name = owner.name if owner is not None else b""
                 waited.uses_before = grant.uses
+            break
     _observe_holder(waited)
 
 

@@ -40,10 +40,11 @@ def follow(step: Step) -> None:
 def notify(step: Step) -> None:
     """The caller says that it has restarted. It may be the server of this pair, or the client."""
     caller, told = step.client.host, step.client.server.host
-    step.client.grants = {
-        key: grant for key, grant in step.client.grants.items() if grant.parent is not None
-        or grant.kind != LOCK
-    }  # fmt: skip
+    grants = step.client.grants
+    for key, grant in list(grants.items()):
+        if grant.kind == LOCK and grant.parent is None:  # NFSv4's belong to an open
+            locks.release(step, grant, 0, END_OF_FILE)
+            del grants[key]
     served = step.state.clients.get((told, caller))
     if served is not None and (served.worked_ns >= 0 or served.grants):
         step.client = served

@@ -41,7 +41,9 @@ def open_file(step: Step) -> None:
     step.renew()
     progress.advance(step)
     xdr = step.results()
-    stateids.grant(step, OPEN, stateids.take(step, xdr)).owner = owner
+    other = stateids.take(step, xdr)
+    if other not in stateids.SPECIAL:  # a delegation may come instead of an open (RFC 9754)
+        stateids.grant(step, OPEN, other).owner = owner
     if step.handle is not None:
         step.client.server.inode(step.handle).opened = True
     xdr.skip(24)

@@ -8,7 +8,7 @@ from rdmatop.engine.ledger import Ledger
 from rdmatop.model.call import File, Problem
 from rdmatop.model.connection import Connection
 from rdmatop.protocols.nfs.call import Half, RpcCall
-from rdmatop.protocols.nfs.names import Names
+from rdmatop.protocols.nfs.names import MAX_HANDLE_BYTES, Names
 from rdmatop.protocols.nfs.state.events import BY_STATUS, Sign
 from rdmatop.protocols.nfs.state.held import Entry, Mark, Session, remember
 from rdmatop.protocols.nfs.state.store import MAX_RECENT, Client, NfsState
@@ -128,3 +128,7 @@ def read_other(xdr: Xdr) -> bytes:
     """The part of a stateid that stays the same for as long as the state lives."""
     xdr.skip(4)
     return xdr.fixed(OTHER_BYTES)
+
+
+def read_handle(xdr: Xdr) -> bytes:
+    return xdr.opaque()[:MAX_HANDLE_BYTES]

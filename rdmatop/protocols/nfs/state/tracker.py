@@ -28,7 +28,9 @@ class Tracker(State):
         self._client: Client | None = None
 
     def callback(self, call: RpcCall, body: Body, names: Names) -> None:
-        """The server has sent it."""
+        """The server has sent it. If more of it is to come, it will be read again then."""
+        if body.cut and call.request is not None and not call.request.message.ended:
+            return
         call.followed = True
         step = self.step(call, names, 1 - call.side)
         for index, operation in enumerate(body.operations):
