@@ -33,7 +33,7 @@ class Pauser(State):
 
     def add(self, quanta: int, gbps: float, frame: int, time_ns: int) -> None:
         run = self.runs[-1] if self.runs else None
-        if run is None or time_ns > run.end_ns or not run.quanta:
+        if run is None or not run.start_ns <= time_ns <= run.end_ns or not run.quanta:
             if not quanta:
                 return
             if run is not None and run.end_ns - run.start_ns < KEPT_RUN_NS:

@@ -363,6 +363,16 @@ def test_a_reply_that_the_sniffer_may_have_missed_is_not_called_absent():
     assert analyse(link.frames).codes == ["capture-gap"]
 
 
+def test_a_pause_storm_outlasts_a_clock_that_is_set_back():
+    link = mounted()
+    for turn in range(2401):
+        link.wire.wait(-60 * SECOND if turn == 2400 else 250_000)
+        link.wire.pause(0xFFFF, None)
+    storm = analyse(link.frames).finding("pause-storm")
+    # 2,399 steps of 260 µs, and the 3.4 ms that the last pause lasts at 10 Gb/s.
+    assert "for 627 ms without a break" in storm["summary"]
+
+
 def test_a_pause_storm_explains_the_timeouts_under_it():
     link = mounted()
     first = rpc.ask(link, 2, ack=False)
