@@ -78,6 +78,7 @@ OPERATIONS: Final[dict[int, tuple[str, int, int, str]]] = {
 }
 
 # The AETH syndrome's top three bits.
+AETH_KIND: Final = 0xE0
 ACK: Final = 0x00
 RNR_NAK: Final = 0x20
 NAK: Final = 0x60

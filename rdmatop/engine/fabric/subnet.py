@@ -14,7 +14,7 @@ from rdmatop.wire.mad import Mad, Notice, PortInfo, SmInfo
 from rdmatop.wire.packet import Packet
 
 MAX_TRAPS: Final = 1024
-CHANGE_TRAPS: Final = (64, 65, 128, 129, 130, 131)
+CHANGE_TRAPS: Final = (mad.PORT_IN_SERVICE, mad.PORT_OUT_OF_SERVICE, mad.LINK_STATE)
 
 
 class Subnet(State):
@@ -40,7 +40,7 @@ class Subnet(State):
             return
         self._traps.put(key, True)
         notice = Notice(record)
-        if notice.trap in CHANGE_TRAPS:
+        if notice.trap in CHANGE_TRAPS or notice.trap in mad.LINK_FAULTS:
             bounds.note_change(self._facts, TRAPPED, -1, -1, packet).notice = notice
         elif mad.BAD_P_KEY <= notice.trap <= mad.SWITCH_BAD_P_KEY:
             about = (notice.trap, notice.issuer_lid, notice.lid)

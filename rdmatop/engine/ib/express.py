@@ -21,8 +21,6 @@ from rdmatop.wire.fingerprint import bth_fingerprint
 from rdmatop.wire.packet import Packet
 from rdmatop.wire.usual import Usual
 
-AETH_KIND: Final = 0xE0
-
 
 class Express:
     def __init__(self, ledger: Ledger, transport: IbTransport, copies: Copies) -> None:
@@ -112,7 +110,7 @@ class Express:
         psn = flow.unwrap(packet.psn)
         if not flow.started or not flow.acknowledged - MAX_JUMP <= psn < flow.next:
             return False
-        if syndrome_of(packet) & AETH_KIND != ib.ACK or flow.awaited_response(psn) >= 0:
+        if syndrome_of(packet) & ib.AETH_KIND != ib.ACK or flow.awaited_response(psn) >= 0:
             return False
         self._count(shortcut, packet)
         flow.recovery.unanswered = False

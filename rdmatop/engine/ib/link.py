@@ -192,7 +192,7 @@ class Link(Holdback):
         return self.connection.ends[flow.side].packets > 0 and not flow.foreign(psn)
 
     def _is_nak(self, packet: Packet) -> bool:
-        return packet.action == ib.ACKNOWLEDGE and syndrome_of(packet) & 0xE0 != ib.ACK
+        return packet.action == ib.ACKNOWLEDGE and syndrome_of(packet) & ib.AETH_KIND != ib.ACK
 
     def _repeats(self, flow: Flow, packet: Packet, action: i64) -> bool:
         suspect = packet.repeat or self.ledger.facts.copies.count > 0
@@ -216,7 +216,7 @@ class Link(Holdback):
         connection = self.connection
         end = connection.ends[packet.side]
         syndrome = syndrome_of(packet)
-        kind = syndrome & 0xE0
+        kind = syndrome & ib.AETH_KIND
         psn = flow.unwrap(packet.psn)
         flow.recovery.unanswered = False
         known = flow.started and self._answerable(flow, psn)

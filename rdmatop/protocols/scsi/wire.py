@@ -41,11 +41,11 @@ COMPARE_AND_WRITE: Final = 0x89
 WRITE_SAME: Final = frozenset([0x41, 0x93])
 MOVES_BLOCKS: Final = READS | WRITES | WRITE_SAME | {COMPARE_AND_WRITE, 0x2F, 0x8F, 0xAF}
 ADDRESSES_BLOCKS: Final = MOVES_BLOCKS | {0x34, 0x35, 0x90, 0x91}
-# Their data is a parameter list. That of any other command may be the user's.
 DESCRIBING: Final = (  # their data describes the device, and holds none of its blocks
     "INQUIRY", "REPORT_LUNS", "READ_CAPACITY_10", "SERVICE_ACTION_IN_16", "MODE_SENSE",
     "MODE_SENSE_10",
 )  # fmt: skip
+# Their data is a parameter list. That of any other command may be the user's.
 SENDS_PARAMETERS: Final = frozenset([0x15, 0x42, 0x4C, 0x55, 0x5F, 0xA4])
 
 GOOD: Final = 0x00

@@ -55,17 +55,16 @@ class Routine:
     def follow(
         self, client: Client, call: RpcCall, asked: bytes, reply: Payload, at: Shape
     ) -> None:
-        inode, end_ns = self._inode, call.end_ns
+        inode = self._inode
         assert inode is not None
         call.followed = True
-        client.worked_ns, client.mounting = end_ns, False
+        client.worked_ns, client.mounting = call.end_ns, False
         if at.version == 4:
             call.stateid = self._stateid
             client.renew(call)
             grant = self._grant
             if grant is not None:
                 grant.uses += 1
-                grant.used_ns = end_ns
         if at.sequence_at:
             self._sequence(call, asked, reply, at)
         inode.streak.begin(client.host, call.operation, call.offset, call.count, call)

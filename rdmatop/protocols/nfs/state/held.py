@@ -80,7 +80,6 @@ class Grant(State):
         self.ranges: list[tuple[int, int]] = []  # that are locked
         self.unlocked: Mark | None = None  # the latest time
         self.uses = 0
-        self.used_ns = -1
         self.ended: Mark | None = None
         self.ended_by = ""  # an operation, or the status that said so
         self.ended_on = 0  # the connection

@@ -3,7 +3,7 @@
 from typing import Final
 
 from rdmatop.protocols.nfs.state import events, recovery, replays
-from rdmatop.protocols.nfs.state.held import UNSEEN, Grant, Owner, remember
+from rdmatop.protocols.nfs.state.held import UNSEEN, Grant, Mark, Owner, remember
 from rdmatop.protocols.nfs.state.step import Step
 from rdmatop.protocols.nfs.state.store import MAX_GRANTS, MAX_RECENT
 from rdmatop.protocols.nfs.wire.xdr import Xdr
@@ -53,7 +53,6 @@ def use(step: Step, other: bytes) -> Grant | None:
     found = client.grants.get(other)
     if found is not None and not step.status and found.handle == step.handle:
         found.uses += 1
-        found.used_ns = step.call.end_ns
     elif step.status >= 0 and (found is not None or step.status or client.ended):
         found = _unusual(step, other, found or client.ended.get(other))
     if not step.status and step.session is None:
@@ -96,7 +95,7 @@ def _unusual(step: Step, other: bytes, found: Grant | None) -> Grant | None:
     if found is not None and not _same_client(step, found):
         return None
     if found is not None and found.ended is not None:
-        _after_end(step, other, found, found.ended.time_ns)
+        _after_end(step, other, found, found.ended)
     elif refusal and refusal != "BAD_STATEID":
         revoke(step, other, refusal)
     elif found is not None and _other_file(step, found):
@@ -106,8 +105,8 @@ def _unusual(step: Step, other: bytes, found: Grant | None) -> Grant | None:
     return found
 
 
-def _after_end(step: Step, other: bytes, found: Grant, ended_ns: int) -> None:
-    if step.call.start_ns <= ended_ns or step.name in ENDING or found.ended is None:
+def _after_end(step: Step, other: bytes, found: Grant, ended: Mark) -> None:
+    if step.call.start_ns <= ended.time_ns or step.name in ENDING:
         return
     if not step.status:
         # A server may issue a stateid again, in a reply that the capture lacks.
@@ -116,7 +115,7 @@ def _after_end(step: Step, other: bytes, found: Grant, ended_ns: int) -> None:
         if not whole or several or found.handle != step.handle or found.kind == UNSEEN:
             del step.client.ended[other]
             return
-    _note(step, events.AFTER_END, found, found.ended.frame)
+    _note(step, events.AFTER_END, found, ended.frame)
 
 
 def _note(step: Step, kind: str, found: Grant, frame: int) -> None:
