@@ -4,6 +4,7 @@ It needs no atheris, and runs whichever build is installed.
 """
 
 import sys
+import tempfile
 import traceback
 from importlib import import_module
 from pathlib import Path
@@ -16,7 +17,9 @@ def main(name: str, *paths: str) -> int:
     harness, failed = import_module(f"fuzz.{name}"), 0
     for path in paths:
         try:
-            check(harness.capture(Path(path).read_bytes()), thorough_share=1)
+            with tempfile.TemporaryDirectory() as scratch:
+                capture = harness.capture(Path(path).read_bytes())
+                check(capture, Path(scratch, "capture"), thorough=True)
         except Exception:
             failed += 1
             print(f"{path}:\n{traceback.format_exc()}", flush=True)
