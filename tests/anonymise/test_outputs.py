@@ -61,6 +61,11 @@ def test_a_filter_takes_the_original_address(capture, capsys):
     )
 
 
+def test_a_filter_loses_the_interface_of_an_address(capture, capsys):
+    text = output(capsys, capture, "--anonymise", "--filter", "not (host fe80::1%customer0)")
+    assert "Filter: not (host fe80::a1)" in text and "customer" not in text
+
+
 @pytest.mark.parametrize(
     "words",
     [
@@ -71,6 +76,10 @@ def test_a_filter_takes_the_original_address(capture, capsys):
             ["--filter", text]
             for text in ("big.txt", "file == a", "host 10.0.0.0/8", "nfs.name == a")
         ),
+        ["--filter", "ip.addr in {192.0.2.1..192.0.2.9}"],
+        ["--filter", "ipv6.src in {2001:db8::1 .. 2001:db8::9}"],
+        ["--filter", "ip.src >= 192.0.2.2"],
+        ["--filter", "ip.src LT '192.0.2.2'"],
     ],
 )
 def test_what_cannot_be_anonymised_is_refused(words, capture, tmp_path, monkeypatch, capsys):
