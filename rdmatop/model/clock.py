@@ -1,6 +1,7 @@
 """Times as people type them, and as they are shown."""
 
 import re
+import time as local
 from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 
@@ -97,8 +98,18 @@ def parse_moment(text: str) -> Moment:
     if (offset := parse_duration(plain.removeprefix("+"))) is not None:
         return Moment(offset, relative=True)
     with suppress(ValueError):
-        return _civil_moment(plain)
+        return _civil_moment(_with_offset(plain))
     raise ValueError(f"{text!r} is not a time, {EXAMPLES}")
+
+
+def _with_offset(text: str) -> str:
+    """In place of this machine's name for its zone. Another's is ambiguous, as IST or CST is."""
+    for name, west in zip(local.tzname, (local.timezone, local.altzone), strict=True):
+        if name.isalpha() and name not in ("UTC", "GMT"):
+            hours, minutes = divmod(abs(west) // 60, 60)
+            offset = f"{'-' if west > 0 else '+'}{hours:02}{minutes:02}"
+            text = re.sub(rf"\b{name.lower()}\b", offset, text)
+    return text
 
 
 def _civil_moment(text: str) -> Moment:
