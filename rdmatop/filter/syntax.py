@@ -16,7 +16,8 @@ MAX_DEPTH = 32
 MAX_VALUE_WORDS = 6
 TOKEN = re.compile(
     r"""\s*(?:(?P<sign>===|!==|~=|==|!=|<=|>=|=>|=<|!~|&&|\|\||[=<>~!(),{}&|])"""
-    r"""|r?["“](?P<double>[^"”]*)["”]|'(?P<single>[^']*)'|(?P<word>[^\s=<>~!(),{}&|"'“]+))"""
+    r"""|r?["“](?P<double>[^"”]*)["”]|'(?P<single>[^']*)'|\u2018(?P<curly>[^\u2019]*)\u2019"""
+    r"""|(?P<word>[^\s=<>~!(),{}&|"'“]+))"""
 )
 SPELLINGS = {
     "=": "==", "eq": "==", "is": "==", "ne": "!=", "lt": "<", "le": "<=", "=<": "<=", "gt": ">",
@@ -145,7 +146,7 @@ def _tokens(text: str) -> list[Token]:
             raise FilterError("this quote is never closed", len(text) - len(text[at:].lstrip()))
         kind = match.lastgroup or ""
         lower = match[kind].lower()
-        quoted = kind in ("double", "single")
+        quoted = kind in ("double", "single", "curly")
         meaning = None if quoted else SPELLINGS.get(lower, lower)
         tokens.append(Token(match[kind], match.start(kind) - quoted, meaning))
         at = match.end()

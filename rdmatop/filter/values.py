@@ -112,6 +112,8 @@ def _text_test(field: Field, sign: str, text: str) -> Test:
 
 
 def _pattern_test(text: str) -> Test:
+    if posix := re.search(r"\[:[a-z]+:\]", text):  # Wireshark takes these, and `re` misreads them
+        raise ValueError(f"{posix[0]} is not supported; use \\d, \\w, \\s or a range such as a-z")
     try:
         pattern = re.compile(text, re.IGNORECASE)
     except (re.error, OverflowError, RecursionError) as error:

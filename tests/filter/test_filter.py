@@ -39,7 +39,8 @@ def where(test):
 @pytest.mark.parametrize(
     "text",
     ["op == WRITE", "OP=write", "op write", "operation eq 'Write'", "op in (write)", "op ~ rit",
-     "op == WR*", "not op != WRITE", "write", "(op is write) && !failed", "op == “WRITE”"],
+     "op == WR*", "not op != WRITE", "write", "(op is write) && !failed", "op == “WRITE”",
+     "op == \N{LEFT SINGLE QUOTATION MARK}WRITE\N{RIGHT SINGLE QUOTATION MARK}"],
 )  # fmt: skip
 def test_ways_to_say_the_same(console, text):
     assert xids(console, text) == where(lambda operation, _: operation == "WRITE") != set()

@@ -198,6 +198,7 @@ def test_other_tables_have_the_ends_of_their_packets():
         ("nfs.fhandle == xyz", "needs bytes in hex"),
         ("rpc.time > soon", "needs seconds"),
         ('file matches "("', "no regular expression"),
+        ('file matches "^[[:digit:]]+"', "[:digit:] is not supported"),
         ("frame.number in {1..x}", "needs a number"),
     ],
 )
