@@ -4,7 +4,9 @@ import os
 from collections.abc import Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
+from pathlib import Path
 
+from rdmatop.collectors import compression
 from rdmatop.collectors.file import FileSource
 from rdmatop.collectors.pcapng import MAX_TIME_NS
 from rdmatop.collectors.source import Source, SourceError
@@ -24,9 +26,12 @@ from rdmatop.model.events import (
     Tick,
 )
 from rdmatop.model.host import HostState
+from rdmatop.model.units import plural
 
 SEARCHED_PACKETS = 2_000_000  # over all files, when looking for shared packets
 RING_PAUSE_NS = 5_000_000_000
+EMPTY_BYTES = 512  # the most that nothing is compressed to; gzip adds the file's name
+NAMED_ERRORS = 3
 CROWDED = "the files are too dense to compare in full, so a late second sighting may count twice"
 
 
@@ -59,7 +64,7 @@ class MergedSource(Source):
         for cursor in self._cursors:
             source = cursor.source
             # A ring's newest file is empty until its writer first flushes.
-            if os.path.isfile(source.path) and not os.path.getsize(source.path):
+            if _is_empty(source.path):
                 self._empty.append(source.name)
                 continue
             source.open()
@@ -91,7 +96,9 @@ class MergedSource(Source):
                 yield from self._look_at_start(cursor)
         yield from self._merge()
         if self._errors:
-            raise SourceError(self._errors[0])
+            named, others = self._errors[:NAMED_ERRORS], len(self._errors) - NAMED_ERRORS
+            rest = [f"{plural(others, 'more file')} failed"] if others > 0 else []
+            raise SourceError("; ".join(named + rest))
 
     def _look_at_start(self, cursor: Cursor) -> Iterator[CapturePoint]:
         """That one file skips data must be known before another shows the connections."""
@@ -215,6 +222,16 @@ class MergedSource(Source):
                         known, moved = cursors[number], cursors[partner]
                         moved.shift_ns = known.shift_ns - ahead_ns
                         yield Skew(moved.source.name, known.source.name, ahead_ns, samples)
+
+
+def _is_empty(path: str) -> bool:
+    """Compressed or not. What is wrong with any other file is told when it is opened."""
+    with suppress(EOFError, *compression.ERRORS):
+        if os.path.isfile(path) and os.path.getsize(path) <= EMPTY_BYTES:
+            data = Path(path).read_bytes()
+            unpack = compression.decompressor(data)
+            return not any(unpack(iter([data]))) if unpack else not data
+    return False
 
 
 def _next_time(cursor: Cursor) -> int:

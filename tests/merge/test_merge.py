@@ -1,6 +1,8 @@
 """Several files as one capture."""
 
+import bz2
 import gzip
+import lzma
 import random
 
 import pytest
@@ -100,3 +102,17 @@ def test_a_damaged_file_spoils_no_other():
     result = analyse(pcap(first) + b"\xff" * 64, second, b"")
     assert "damaged after frame 400" in result.error
     assert result.document["capture"]["packets"] == truth("nfs4.2-roce")["frames"]
+
+
+def test_every_damaged_file_is_named():
+    files = [pcap(part) + b"\xff" * 64 for part in ring(lab("nfs4.2-roce"), 100)[:5]]
+    assert analyse(*files[:2]).error.count("damaged after frame 100") == 2
+    assert analyse(*files).error.endswith("; 2 more files failed")
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress])
+def test_a_rings_empty_file_may_have_been_compressed_with_the_rest(compress):
+    frames = lab("nfs4.2-roce")
+    packed, plain = analyse(compress(pcap(frames)), compress(b"")), analyse(frames, b"")
+    assert not packed.error and packed.calls == plain.calls
+    assert [each["code"] for each in packed.findings] == [each["code"] for each in plain.findings]
