@@ -10,6 +10,7 @@ import subprocess
 import sys
 import threading
 import weakref
+from datetime import timedelta
 from pathlib import Path
 from types import UnionType
 from typing import Literal, Union, get_args, get_origin, get_type_hints
@@ -224,3 +225,11 @@ def test_the_manual_names_all_that_is_public_and_its_example_runs(monkeypatch, t
     monkeypatch.chdir(tmp_path)
     exec(re.search(r"```python\n(.*?)```", page, re.S)[1], {})
     assert "slow-server" in capsys.readouterr().out
+
+
+def test_a_timedelta_counts_from_the_start_and_is_no_time_of_day():
+    assert rdmatop.analyse(MTU, until=timedelta(seconds=2.5)) == rdmatop.analyse(MTU, until="2.5s")
+
+
+def test_a_labels_port_may_be_text_as_in_json():
+    assert rdmatop.analyse(MTU, labels={"20049": "a"}) == rdmatop.analyse(MTU, labels={20049: "a"})

@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
+from datetime import timedelta
 from typing import cast
 
 from rdmatop.api.before import read_before
@@ -12,7 +13,7 @@ from rdmatop.api.results import Call, Connection, Finding, Report
 from rdmatop.api.run import Run, call_result
 from rdmatop.collectors.source import Source, SourceError
 from rdmatop.filter.syntax import FilterError, parse
-from rdmatop.model.clock import parse_moment
+from rdmatop.model.clock import Moment, parse_moment
 from rdmatop.model.options import Options
 
 __all__ = ["Call", "Connection", "Error", "Finding", "Report", "analyse", "calls"]
@@ -117,9 +118,9 @@ def _options(
         options = Options(
             files=distinct(map(os.fsdecode, [*named, *more])),
             filter=filter.strip(),
-            since=None if since is None else parse_moment(str(since)),
-            until=None if until is None else parse_moment(str(until)),
-            label=tuple((labels or {}).items()),
+            since=_moment(since),
+            until=_moment(until),
+            label=tuple((int(port), name) for port, name in (labels or {}).items()),
         )
     except FilterError as error:
         raise Error(f"{error}, at column {error.column + 1} of the filter") from None
@@ -130,3 +131,9 @@ def _options(
     if options.ends_before_it_starts:
         raise Error("since is later than until")
     return options
+
+
+def _moment(given: object) -> Moment | None:
+    if isinstance(given, timedelta):  # whose text would pass for a time of day
+        given = f"{given.total_seconds():f}s"
+    return None if given is None else parse_moment(str(given))
