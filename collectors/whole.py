@@ -1,5 +1,6 @@
 """An output that takes the place of an existing file only once it is whole."""
 
+import errno
 import os
 import stat
 from contextlib import suppress
@@ -19,6 +20,8 @@ class WholeFile:
         self._target = os.path.realpath(path)
         self._draft: str | None = None
         self._in_place = -1
+        if path.endswith(os.sep):  # which `realpath` has dropped
+            raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
         if not os.path.exists(path):
             self._fd = self._begin_draft()
             return

@@ -178,6 +178,54 @@ def test_a_closed_pipe_and_a_full_disk():
     )
 
 
+@pytest.mark.parametrize("words", ["--generate man", "--generate zsh", "--list", "--version"])
+def test_a_full_disk_without_a_capture(words, monkeypatch):
+    monkeypatch.delenv("PYTHONUNBUFFERED", raising=False)
+    with open("/dev/full", "w") as full:
+        done = rdmatop(*words.split(), capture_output=False, stdout=full, stderr=subprocess.PIPE)
+    assert done.returncode == 1
+    assert done.stderr == "rdmatop: cannot write the output: No space left on device\n"
+
+
+def test_a_working_folder_that_is_gone(tmp_path, monkeypatch):
+    (folder := tmp_path / "gone").mkdir()
+    monkeypatch.chdir(folder)
+    folder.rmdir()
+    done = rdmatop("-", "--calls", input=Path(TOUR).read_bytes())
+    assert (done.returncode, done.stderr) == (0, b"") and ids(done.stdout) >= XIDS
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        (["--esx", ""], "--esx needs a host"),
+        (["--iface", ""], "--iface needs a device"),
+        ([TOUR, "--extract", ""], "--extract needs a folder"),
+        ([TOUR, ""], "name is empty"),
+    ],
+)
+def test_a_shell_variable_that_was_not_set(words, message):
+    done = rdmatop(*words)
+    assert (done.returncode, done.stdout) == (2, "") and message in done.stderr
+
+
+def test_a_severity_in_capitals_as_the_report_prints_it(tmp_path):
+    ring = ["--write", tmp_path / "ring", "--ring", "1M", "--save-on", "Error"]
+    assert rdmatop("--demo", "--fail-on", "ERROR", *ring).returncode == 3
+
+
+def test_a_missing_folder_does_not_become_the_page(tmp_path):
+    done = rdmatop("--demo", "--html", f"{tmp_path}/reports/")
+    assert (done.returncode, list(tmp_path.iterdir())) == (1, []) and "directory" in done.stderr
+
+
+def test_a_duration_keeps_the_packet_at_its_very_end(tmp_path):
+    first, second = lab("nfs4.2-roce")[:2]
+    apart = first.time_ns + 4_100_000_000 - second.time_ns
+    path = save(tmp_path / "two.pcap", [first, *damage.shifted([second], apart)])
+    assert json.loads(rdmatop(path, "--json", "--duration", 4.1).stdout)["capture"]["packets"] == 2
+
+
 def test_count_and_duration_end_a_file_early():
     frames = lab("nfs4.2-roce")
     first_second = sum(frame.time_ns <= frames[0].time_ns + 10**9 for frame in frames)

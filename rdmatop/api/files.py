@@ -21,7 +21,10 @@ def distinct(paths: Iterable[str]) -> tuple[str, ...]:
     """A file named twice, as by two shell patterns, is read once."""
     by_identity: dict[str, str] = {}
     for path in paths:
-        by_identity.setdefault(os.path.realpath(path), path)
+        try:
+            by_identity.setdefault(os.path.realpath(path), path)
+        except OSError:  # the working folder is gone, which standard input does not mind
+            by_identity.setdefault(path, path)
     return tuple(by_identity.values())
 
 
@@ -30,7 +33,7 @@ def stored_source(options: Options, forks: bool = False) -> Source:
     source = _merged([FileSource(path, forks=forks) for path in options.files])
     until = [options.until] if options.until else []
     if options.duration:
-        until.append(Moment(int(options.duration * SECOND), relative=True))
+        until.append(Moment(round(options.duration * SECOND), relative=True))
     return Excerpt(source, until, options.count) if until or options.count else source
 
 

@@ -3,6 +3,7 @@
 import math
 import os
 import re
+import sys
 from argparse import ArgumentParser, ArgumentTypeError
 from collections.abc import Sequence
 from os.path import realpath
@@ -30,6 +31,10 @@ LOOPBACK = "127.0.0.1"
 class Parser(ArgumentParser):
     def error(self, message: str) -> NoReturn:
         self.exit(USAGE_ERROR, f"rdmatop: {printable(message)} (see rdmatop --help)\n")
+
+    def exit(self, status: int = 0, message: str | None = None) -> NoReturn:
+        sys.stdout.flush()  # while a failure can still be told in one line
+        super().exit(status, message)
 
 
 def parse(words: Sequence[str] | None) -> Options:
@@ -106,7 +111,8 @@ def _parser() -> Parser:
     add("--anonymise", "--anonymize", action="store_true",
         help="replace addresses and names, and blank file data, in any output")  # fmt: skip
     add("--ring", type=_size, metavar="SIZE", help="keep only the last SIZE of --write, such as 1G")
-    add("--save-on", choices=SEVERITIES, help="keep the ring from around each such finding")
+    add("--save-on", type=str.lower, choices=SEVERITIES,
+        help="keep the ring from around each such finding")  # fmt: skip
     add = parser.add_argument_group("what is shown").add_argument
     add("--replay", action="store_true", help="play the capture from its start")
     add("--speed", type=_speed, metavar="N", help="of the replay; 1 is real time")
@@ -130,7 +136,8 @@ def _parser() -> Parser:
     add("--extract", metavar="DIR", help="write the file data that READs and WRITEs carried")
     group.add_argument("-V", "--verbose", action="store_true",
                        help="--packets, with every packet's detail")  # fmt: skip
-    group.add_argument("--fail-on", choices=SEVERITIES, help="exit 3 on such a finding")
+    group.add_argument("--fail-on", type=str.lower, choices=SEVERITIES,
+                       help="exit 3 on such a finding")  # fmt: skip
     add = parser.add_argument_group("the watch, also instead of the screen").add_argument
     add("--events", action="store_true",
         help="a line of JSON whenever a finding opens, grows graver or clears")  # fmt: skip
@@ -156,11 +163,16 @@ def _conflict(options: Options, named: list[str]) -> str:
     outputs = [path for path in (options.html, options.write) if path]
     unfit = _unfit_filter(options.filter) if options.anonymise and options.filter else ""
     rules = [
+        ("" in named, "a capture file's name is empty"),
+        ("" in options.iface, "--iface needs a device; --list shows them"),
+        (options.esx == "", "--esx needs a host"),
+        (options.extract == "", "--extract needs a folder"),
         (sum(map(bool, kinds)) > 1, "name one source: files, --demo, --iface or --esx"),
         (options.explain is not None and (any(kinds) or options.list or options.headless),
          "--explain takes only a word, and reads no capture"),
-        (named.count("-") > 1, "standard input can be read only once"),
-        (options.list and (stored or options.iface), "--list takes only --ssh or --esx"),
+        ([*named, options.compare].count("-") > 1, "standard input can be read only once"),
+        (options.list and (stored or options.iface or options.compare),
+         "--list takes only --ssh or --esx"),
         (options.list and (headless or options.watches),
          "--list prints a table, or with --json a list"),
         (options.ssh and not (options.iface or options.list), "--ssh needs --iface or --list"),
@@ -204,12 +216,10 @@ def _conflict(options: Options, named: list[str]) -> str:
         (options.on_finding is not None and not options.on_finding.strip(),
          "--on-finding needs a command"),
         (options.compare == "", "--compare needs a file name"),
-        (options.compare == "-" and "-" in named, "standard input can be read only once"),
         (options.compare and (uncompared or options.only_watches),
          "--compare goes with --report, --json, --html or the screen"),
         (options.compare and realpath(options.compare) in map(realpath, outputs),
          "--compare names a file that would be written"),
-        (options.compare and options.list, "--list takes only --ssh or --esx"),
         (options.html in ("", "-"), "--html needs a file name"),
         (options.html and options.write and realpath(options.html) == realpath(options.write),
          "--html and --write name the same file"),

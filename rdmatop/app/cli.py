@@ -33,15 +33,15 @@ HEAP_BYTES = 8 * 1024 * 1024
 def main(words: Sequence[str] | None = None) -> int:
     output_closed = sys.stdout is None
     _fill_closed_streams()
-    options = arguments.parse(words)
-    if output_closed and options.html is None:
-        headless.say("cannot write the output: standard output is closed")
-        return SOURCE_FAILED
+    options = Options()  # parsing can fail to write too, for --generate
     # Once glibc has freed a chunk this large, it stops handing each block back to the kernel.
     bytes(HEAP_BYTES)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")
     try:
+        options = arguments.parse(words)
+        if output_closed and options.html is None:
+            raise SourceError("cannot write the output: standard output is closed")
         return _run(options)
     except SourceError as error:
         headless.say(str(error))

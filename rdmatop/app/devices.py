@@ -21,6 +21,7 @@ def show(options: Options) -> None:
         print(json.dumps([asdict(device) for device in devices], indent=1))
     else:
         sys.stdout.write(device_text(devices, numbered=not options.esx))
+    sys.stdout.flush()
 
 
 def pick() -> str | None:
