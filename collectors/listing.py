@@ -38,7 +38,7 @@ class Device:
 
 def list_local() -> list[Device]:
     inventory = local_inventory()
-    with closing(Shell("sh", ["/bin/sh"], stop=bool)) as shell:
+    with closing(Shell("sh", ["/bin/sh"], stop=_never)) as shell:
         shell.connect()
         tools, libpcap = _tool_check(shell), _libpcap_check()
         return _devices(
@@ -47,14 +47,14 @@ def list_local() -> list[Device]:
 
 
 def list_ssh(host: str, ssh_options: Sequence[str] = (), sudo: bool = False) -> list[Device]:
-    with closing(LinuxShell(host, ssh_options, bool, sudo)) as shell:
+    with closing(LinuxShell(host, ssh_options, _never, sudo)) as shell:
         shell.connect()
         inventory, tools = Inventory(shell.read_sysfs(tree.INVENTORY)), _tool_check(shell)
         return _devices(inventory, False, lambda t, w: tools(w) or shell.refusal(inventory, t, w))
 
 
 def list_esx(host: str, ssh_options: Sequence[str] = ()) -> list[Device]:
-    with closing(EsxShell(host, ssh_options, stop=bool)) as shell:
+    with closing(EsxShell(host, ssh_options, stop=_never)) as shell:
         shell.connect()
         return [
             _device(each.port.device, each.port, None, each.problem)
@@ -62,6 +62,10 @@ def list_esx(host: str, ssh_options: Sequence[str] = ()) -> list[Device]:
             else _device(each.port.device, each.port, "pktcap-uw", f"the sniffer is {each.sniffer}")
             for each in read_adapters(shell)
         ]
+
+
+def _never() -> bool:
+    return False
 
 
 def _device(name: str, what: Port | Netdev, way: str | None, remark: str) -> Device:

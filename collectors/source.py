@@ -53,7 +53,7 @@ class Source(ABC):
 
 
 class Relay(Source):
-    """A source that changes the events of another."""
+    """A source that changes or records the events of another."""
 
     def __init__(self, source: Source) -> None:
         self.name, self.live, self.parts = source.name, source.live, source.parts

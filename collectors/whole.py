@@ -5,10 +5,8 @@ import os
 import stat
 from contextlib import suppress
 
-from rdmatop.collectors.writing import write_at
+from rdmatop.collectors.writing import COPY_BYTES, PRIVATE, write_at
 
-PRIVATE = 0o600
-COPY_BYTES = 1 << 20
 NAME_CHARACTERS = 48  # of the target's, so that the draft's name is never too long
 
 

@@ -4,6 +4,9 @@ import os
 from collections.abc import Iterable
 from contextlib import suppress
 
+PRIVATE = 0o600  # packets hold users' file data
+COPY_BYTES = 1024 * 1024
+
 
 def is_among(path: str, inputs: Iterable[str]) -> bool:
     """Whether writing to `path` would destroy one of these files; `-` is standard input."""

@@ -77,7 +77,7 @@ def from_grep(lines: Iterable[str]) -> Tree:
     """The tree that `grep -H . FILES` printed."""
     tree: Tree = {}
     for line in lines:
-        # Names may hold colons, but the last part of a path does not.
+        # A device's name may hold colons, so the one that ends the path is sought after it.
         start = line.find("/", line.find("/") + 1)
         colon = line.find(":", start)
         if line.startswith(("infiniband/", "net/")) and 0 < start < colon:

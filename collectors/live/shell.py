@@ -11,6 +11,7 @@ from rdmatop.collectors.live.feed import STOP_SECONDS, Feed
 from rdmatop.collectors.live.filters import Sieve
 from rdmatop.collectors.live.output import ToolOutput
 from rdmatop.collectors.source import SourceError
+from rdmatop.model.clock import SECOND
 from rdmatop.model.events import Notice
 from rdmatop.model.host import HostState
 from rdmatop.model.units import one_line
@@ -20,7 +21,6 @@ BEAT_SECONDS = 0.5
 LOGIN_SECONDS = 600  # someone may be typing a password
 ANSWER_SECONDS = 60
 MAX_LINES = 100_000
-SECOND_NS = 1_000_000_000
 
 StateReader = Callable[[int, list[str]], HostState]
 """Takes the host's time and what its command printed. Raises SourceError if that is no state."""
@@ -185,17 +185,17 @@ class Shell(Feed):
         match = re.match(r"([0-9]{1,10})\.([0-9]{9})?", text)
         if match is None:
             return
-        self.clock_ns = self.now_ns = int(match[1]) * SECOND_NS + int(match[2] or 0)
+        self.clock_ns = self.now_ns = int(match[1]) * SECOND + int(match[2] or 0)
         if match[2] is None:
             # busybox tells whole seconds, too coarse for rates, so our clock gives the fraction.
             now_ns = time.monotonic_ns()
             offset_ns = self.clock_ns - now_ns
             if self._clock_offset_ns is not None:
-                offset_ns = min(max(offset_ns, self._clock_offset_ns), offset_ns + SECOND_NS - 1)
+                offset_ns = min(max(offset_ns, self._clock_offset_ns), offset_ns + SECOND - 1)
             self._clock_offset_ns = offset_ns
             self.now_ns = now_ns + offset_ns
         if not self.carries_packets:
-            self.advance(self.clock_ns - SECOND_NS)
+            self.advance(self.clock_ns - SECOND)
 
     def _take_state(self) -> None:
         lines, self._state_lines = self._state_lines, []

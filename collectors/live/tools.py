@@ -6,8 +6,9 @@ import time
 from rdmatop.collectors.live import filters
 from rdmatop.collectors.live.options import LiveOptions
 from rdmatop.collectors.live.output import ToolOutput
-from rdmatop.collectors.live.shell import SECOND_NS, Shell
+from rdmatop.collectors.live.shell import Shell
 from rdmatop.collectors.live.ways import Way
+from rdmatop.model.clock import SECOND
 
 BUFFER_KIB = 65536
 START_SECONDS = 30
@@ -16,7 +17,7 @@ IBDUMP_START_SECONDS = 1.5
 # The kernel gathers packets for tcpdump for up to a second. --immediate-mode would end that,
 # but leaves room for only about a thousand packets.
 HOLD_SECONDS = 1.2
-LATE_NS = 2 * SECOND_NS
+LATE_NS = 2 * SECOND
 QUIET_SECONDS = 0.3
 ROUTINE = re.compile(r"listening on|packets? (captured|received|dropped)|data link type|^Captured")
 

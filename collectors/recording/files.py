@@ -6,8 +6,9 @@ from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
-from rdmatop.collectors.recording.incident import COPY_BYTES, PRIVATE, IncidentFile, Piece
+from rdmatop.collectors.recording.incident import IncidentFile, Piece
 from rdmatop.collectors.recording.writer import whole_blocks
+from rdmatop.collectors.writing import COPY_BYTES, PRIVATE
 
 OLDER_SUFFIX = ".older"
 

@@ -5,10 +5,7 @@ import threading
 from itertools import count
 from pathlib import Path
 
-from rdmatop.collectors.writing import write_at
-
-PRIVATE = 0o600  # packets hold users' file data
-COPY_BYTES = 1024 * 1024
+from rdmatop.collectors.writing import COPY_BYTES, PRIVATE, write_at
 
 Piece = tuple[str, int, int]  # a file, and where its part starts and ends
 

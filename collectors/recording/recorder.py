@@ -8,7 +8,7 @@ from rdmatop.collectors.link_types import ETHERNET
 from rdmatop.collectors.recording.files import OLDER_SUFFIX, RecordingFile
 from rdmatop.collectors.recording.notes import Note
 from rdmatop.collectors.recording.writer import PcapngWriter
-from rdmatop.collectors.source import Source, SourceError
+from rdmatop.collectors.source import Relay, Source, SourceError
 from rdmatop.collectors.writing import is_among
 from rdmatop.model.block import Block
 from rdmatop.model.events import CapturePoint, Drops, Event, Notice, Tick
@@ -20,14 +20,13 @@ MIN_RING_BYTES = 1024 * 1024  # each half must hold the largest frame
 FOOTER_ROOM = 128
 
 
-class Recorder(Source):
+class Recorder(Relay):
     """`inputs` are the files that `source` reads, which must not be written over."""
 
     def __init__(
         self, source: Source, path: str, ring: int | None = None, inputs: Sequence[str] = ()
     ) -> None:
-        self.source = source
-        self.name, self.live, self.parts = source.name, source.live, source.parts
+        super().__init__(source)
         self._path, self._ring, self._inputs = path, ring, inputs
         self._file: RecordingFile | None = None
         self._writer = PcapngWriter()
@@ -56,9 +55,8 @@ class Recorder(Source):
             self._file = RecordingFile(self._path)
             if self._ring and not self._file.regular:
                 raise SourceError(f"{self._path}: --ring needs a regular file")
-            self.source.open()
-            self.name = self.source.name
-            self._comment = self.name
+            self._source.open()
+            self.name = self._comment = self._source.name
             if self._ring:
                 self._kept = self._file.set_aside()
             else:
@@ -72,22 +70,19 @@ class Recorder(Source):
         try:
             if self._kept:
                 yield Notice("ring-kept", f"the earlier recording is now in {listed(self._kept)}")
-            for event in self.source.events():
-                self.name = self.source.name
+            for event in self._source.events():
+                self.name = self._source.name
                 with self._writing:
                     if self._recording and not self._failure:
                         self._record(event)
                 yield event
-            self.partial, self._read_all = self.source.partial, True
+            self.partial, self._read_all = self._source.partial, True
         except SourceError as error:
             raise SourceError("; ".join(filter(None, [str(error), self.settle()]))) from error
         finally:
             self.settle()
         if self._failure:
             raise SourceError(self._failure)
-
-    def stop(self) -> None:
-        self.source.stop()
 
     def settle(self) -> str:
         with self._writing:
@@ -101,13 +96,10 @@ class Recorder(Source):
                 self._file.settle_the_old(restore=True)
             self._file.close()
             self._file = None
-        self.source.close()
+        self._source.close()
 
     def saved(self) -> tuple[SavedFile, ...]:
         return self._saved
-
-    def progress(self) -> float | None:
-        return self.source.progress()
 
     def _new_header(self, link_type: int) -> bytes:
         # editcap and mergecap refuse a file in which a note comes before the first interface.
@@ -194,7 +186,7 @@ class Recorder(Source):
     def _settle_the_old(self, file: RecordingFile) -> None:
         if self._read_all and not self._failure:
             file.settle_the_old(restore=False)
-        elif self._inputs and self.source.progress() is not None:  # a copy can be made again
+        elif self._inputs and self.progress() is not None:  # a copy can be made again
             file.settle_the_old(restore=True)
             self._failure = "; ".join(
                 [*self._failure.split("; ")[:-1], f"{self._path} is as it was"]

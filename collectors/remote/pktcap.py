@@ -5,10 +5,10 @@ import re
 from rdmatop.collectors.live import filters
 from rdmatop.collectors.live.options import LiveOptions
 from rdmatop.collectors.live.output import ToolOutput
-from rdmatop.collectors.live.shell import SECOND_NS
 from rdmatop.collectors.remote.ssh import SshShell
 from rdmatop.collectors.source import SourceError
 from rdmatop.model.block import Block
+from rdmatop.model.clock import SECOND
 from rdmatop.model.events import Gap, Notice
 from rdmatop.model.units import one_line
 
@@ -111,7 +111,7 @@ class EsxShell(SshShell):
             # A pull that reached its packet limit stopped at its last packet.
             full = output.frames >= self._limit and self._last_ns
             self._paused_ns = self._last_ns if full else max(self._last_ns, self._paused_ns)
-            self.advance(self._paused_ns - (0 if full else SECOND_NS))
+            self.advance(self._paused_ns - (0 if full else SECOND))
         count = self._options.count
         if self.stopping or (count and self._frames >= count):
             self.hang_up()

@@ -16,9 +16,8 @@ DEFAULTS = (
     "RemoteCommand=none",
     "ClearAllForwardings=yes",
 )
-UNATTENDED = (
-    "BatchMode=yes"  # for a login while the screen is up, where no prompt could be answered
-)
+# For a login while the screen is up, where no prompt could be answered.
+UNATTENDED = "BatchMode=yes"
 # ssh needs the terminal to prompt, so it shares our signals. It must live to see the clean-up.
 SHIELD = ("/bin/sh", "-c", 'trap "" INT TERM; exec "$@"', "sh")
 # -n: without a terminal it could not ask. It clears the environment, so the shell gets an argument.

@@ -19,7 +19,7 @@ class Field:
     meaning: str = ""
     aliases: tuple[str, ...] = ()
     choices: tuple[str, ...] = ()  # all of its values, where they are few
-    or_word: bool = False  # without a value it is a bare word, as it was before it was a field
+    or_word: bool = False  # without a value it is a bare word, which released filters rely on
     like: str = ""  # the field that stands in for it in a table that lacks it
     names: Mapping[str, int] | None = None  # of its numbers
 

@@ -5,14 +5,14 @@ from typing import Final
 
 from rdmatop.merge.skew import MIN_SAMPLES, Sighting, estimate, packets
 from rdmatop.model.block import Block
+from rdmatop.model.clock import SECOND
 from rdmatop.wire.fingerprint import fingerprint
 
-SECOND_NS: Final = 1_000_000_000
 SAMPLED: Final = 200  # packets from the start of each second, once a clock is matched
 MAX_REMEMBERED: Final = 100_000
 MAX_SAMPLES: Final = 400  # of one pair of points
-FRESH_NS: Final = 10 * SECOND_NS  # older ones have drifted
-PLAUSIBLE_NS: Final = 5 * SECOND_NS  # between two sightings, given what the hosts said of the time
+FRESH_NS: Final = 10 * SECOND  # older ones have drifted
+PLAUSIBLE_NS: Final = 5 * SECOND  # between two sightings, given what the hosts said of the time
 
 
 class Clocks:
@@ -85,7 +85,7 @@ class Clocks:
         if all(self.partners):
             part, (second, taken) = Block(block.data), self._taken[point]
             for at, time_ns in enumerate(block.times):
-                if (now := (time_ns + self.shifts[point]) // SECOND_NS) != second:
+                if (now := (time_ns + self.shifts[point]) // SECOND) != second:
                     second, taken = now, 0
                 if (taken := taken + 1) <= SAMPLED:
                     start, end = block.starts[at], block.ends[at]

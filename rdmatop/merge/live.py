@@ -10,11 +10,12 @@ from queue import Empty, Queue
 
 from rdmatop.collectors.live.devices import DeviceSource
 from rdmatop.collectors.source import Source, SourceError
-from rdmatop.merge.clocks import SECOND_NS, Clocks
+from rdmatop.merge.clocks import Clocks
 from rdmatop.merge.passages import Comparison
 from rdmatop.merge.sightings import Coverage, Frame, Sightings
 from rdmatop.merge.skew import WINDOW_NS
 from rdmatop.model.block import BLOCK_BYTES, Block
+from rdmatop.model.clock import SECOND
 from rdmatop.model.events import CapturePoint, Drops, Event, Gap, Notice, Tick
 from rdmatop.model.host import HostState
 from rdmatop.model.units import duration
@@ -23,7 +24,7 @@ ROUND_SECONDS = 0.1
 QUEUED_EVENTS = 64
 MAX_HELD_BYTES = 128 * 1024 * 1024
 # A host tells its time to within this, so closer clocks are taken to agree until packets differ.
-ROUGH_NS = 2 * SECOND_NS
+ROUGH_NS = 2 * SECOND
 CROWDED = "the hosts' packets are too dense to compare in full, so some may count twice"
 
 
@@ -92,18 +93,21 @@ class LiveMerge(Source):
             self._threads.append(threading.Thread(target=self._read, args=[point], daemon=True))
             self._threads[-1].start()
         match_due = 0.0
-        while not (last := all(point.ended for point in self._points)):
+        while not self._all_ended():
             for point, event in self._arrivals():
                 yield from self._take(point, event)
-            if time.monotonic() >= match_due or all(point.ended for point in self._points):
+            if time.monotonic() >= match_due or self._all_ended():
                 match_due = time.monotonic() + ROUND_SECONDS
                 yield from self._match()
-                yield from self._release(last)
-        yield from self._release(last)
+                yield from self._release(last=False)
+        yield from self._release(last=True)
         if self._sightings.crowded:
             yield Notice("merge-limit", CROWDED)
         if errors := [point.error for point in self._points if point.error]:
             raise SourceError("; ".join(errors))
+
+    def _all_ended(self) -> bool:
+        return all(point.ended for point in self._points)
 
     def _read(self, point: Point) -> None:
         try:
@@ -125,7 +129,7 @@ class LiveMerge(Source):
         shift = self._clocks.shifts[point.number]
         if event is None:
             point.ended = True
-            if point.error and not all(each.ended for each in self._points):
+            if point.error and not self._all_ended():
                 yield Notice("source-lost", point.error)
         elif isinstance(event, Block):
             self._clocks.sample(point.number, event)
