@@ -1,13 +1,12 @@
 """An output that takes the place of an existing file only once it is whole."""
 
+import errno
 import os
 import stat
 from contextlib import suppress
 
-from rdmatop.collectors.writing import write_at
+from rdmatop.collectors.writing import COPY_BYTES, PRIVATE, write_at
 
-PRIVATE = 0o600
-COPY_BYTES = 1 << 20
 NAME_CHARACTERS = 48  # of the target's, so that the draft's name is never too long
 
 
@@ -19,6 +18,8 @@ class WholeFile:
         self._target = os.path.realpath(path)
         self._draft: str | None = None
         self._in_place = -1
+        if path.endswith(os.sep):  # which `realpath` has dropped
+            raise IsADirectoryError(errno.EISDIR, os.strerror(errno.EISDIR))
         if not os.path.exists(path):
             self._fd = self._begin_draft()
             return
