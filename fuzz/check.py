@@ -21,6 +21,7 @@ def check(capture: bytes, path: Path, thorough: bool = False) -> None:
     """Only a share of the inputs goes further than the engine, unless it is to be `thorough`."""
     chance = Random(capture)
     draw = 0 if thorough else chance.random()
+    path.unlink(missing_ok=True)  # ext4 writes a file out before it truncates it
     path.write_bytes(capture)
     try:
         if draw < JUDGED_SHARE:
