@@ -1,15 +1,25 @@
-"""Textual's terminal driver, made to outlive its terminal and to bear being stopped."""
+"""Textual's terminal driver, made to outlive its terminal, bear a stop and lose no key."""
 
+import codecs
 import io
 import os
+import re
+import select
+from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from textual._xterm_parser import XTermParser
 from textual.drivers.linux_driver import LinuxDriver
+from textual.events import Key
+from textual.message import Message
 
 if TYPE_CHECKING:
     from _typeshed import ReadableBuffer
 
 STDOUT = 1
+ESCAPE = "\x1b"
+LONE_ESCAPE = re.compile(r"\x1b(?![\[O\x7f])")  # it starts no sequence, and is not Alt-Backspace
+SILENCE_SECONDS = 0.1
 
 
 class Output(io.FileIO):
@@ -22,8 +32,37 @@ class Output(io.FileIO):
             return memoryview(data).nbytes
 
 
+class Input:
+    """Textual's own reader takes Esc and the next key for Alt and that key, if SSH delivers them
+    together. It also ends the screen at a byte that is not UTF-8.
+    """
+
+    def __init__(self) -> None:
+        self._parser = XTermParser()
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+        self._held = ""  # an escape whose sequence may be in the next read
+
+    def messages(self, data: bytes) -> Iterator[Message]:
+        """No data stands for a silence."""
+        text = self._held + self._decoder.decode(data)
+        self._held = ESCAPE if data and text.endswith(ESCAPE) else ""
+        for index, part in enumerate(LONE_ESCAPE.split(text.removesuffix(self._held))):
+            if index:
+                yield Key("escape", ESCAPE)
+            if part:
+                yield from self._parser.feed(part)
+        yield from self._parser.tick()
+
+
 class Driver(LinuxDriver):
     _started = False
+
+    def run_input_thread(self) -> None:
+        reader = Input()
+        while not self.exit_event.is_set():
+            ready = select.select([self.fileno], [], [], SILENCE_SECONDS)[0]
+            for message in reader.messages(os.read(self.fileno, 4096) if ready else b""):
+                self.process_message(message)
 
     def start_application_mode(self) -> None:
         # Textual would draw on standard error, which may have been sent to a log.
