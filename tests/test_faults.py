@@ -5,7 +5,6 @@ import select
 import shlex
 import signal
 import sys
-import time
 from contextlib import closing
 from pathlib import Path
 
@@ -170,16 +169,7 @@ def test_a_terminal_of_20x5_and_back(terminal):
     terminal.tmux("resize-window", "-x", "20", "-y", "5")
     terminal.press(*"2s3x?", "Escape", *"b4/nak", "Enter", "t", "x", "Enter", "C-c", "e", "1")
     terminal.tmux("resize-window", "-x", "80", "-y", "24")
-
-    def back_at_the_verdict():
-        """Keys sent in one burst may merge, as Esc and b do, and leave the help open."""
-        for key in ("Escape", "e", "1"):
-            terminal.press(key)
-            time.sleep(0.3)
-        shown = terminal.tmux("capture-pane", "-p")
-        return all(text in shown for text in ("ENDED", "mtu-mismatch", "7 Ports"))
-
-    eventually(back_at_the_verdict)
+    terminal.shows("ENDED", "mtu-mismatch", "7 Ports")
     family = terminal.family()
     terminal.press("q")
     terminal.shows("exit 0")

@@ -4,6 +4,8 @@ import os
 import re
 import shlex
 import signal
+import time
+from pathlib import Path
 
 import pytest
 
@@ -113,3 +115,38 @@ def test_a_live_view_is_paused_and_scrubbed_while_the_capture_goes_on(network, t
     terminal.shows("PAUSED", " 40 pkts", "lag")
     terminal.press("e")
     terminal.shows("LIVE", f"{len(frames)} pkts")
+
+
+@pytest.mark.slow
+def test_escape_and_the_key_that_arrives_with_it_both_count(terminal):
+    terminal.start(f"{RDMATOP} {lab_path('fault-rnr')}")
+    terminal.shows("ENDED")
+    terminal.press("?", "Escape", "b")
+    terminal.shows("PAUSED", "Cannot tell")
+    terminal.press("/", "Escape", "q")
+    terminal.shows("exit 0")
+
+
+@pytest.mark.slow
+def test_a_key_that_is_not_utf_8_does_not_end_the_screen(terminal):
+    terminal.start(f"{RDMATOP} {lab_path('fault-rnr')}")
+    terminal.shows("ENDED")
+    terminal.press("-H", "e9")
+    terminal.press("4")
+    terminal.shows("RNR NAK, wait 655")
+    terminal.press("Y")
+    terminal.shows("Press Enter")
+    terminal.press("-H", "e9", "0d")
+    terminal.shows("RNR NAK, wait 655")
+
+
+@pytest.mark.slow
+def test_a_window_that_shrank_and_grew_back_unnoticed_is_drawn_again(terminal):
+    """The terminal has cropped the picture by the time that a busy screen asks for its size."""
+    terminal.start(f"{RDMATOP} {lab_path('fault-rnr')}")
+    terminal.shows("ENDED", "receiver-not-ready")
+    time.sleep(1)
+    Path(terminal.tmux("display-message", "-p", "#{pane_tty}").strip()).write_text("\x1b[2J")
+    eventually(lambda: "ENDED" not in terminal.tmux("capture-pane", "-p"))
+    os.kill(terminal.processes()[0], signal.SIGWINCH)
+    terminal.shows("ENDED", "receiver-not-ready")

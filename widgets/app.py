@@ -1,5 +1,6 @@
 """What each key does."""
 
+import os
 from contextlib import suppress
 from dataclasses import replace
 
@@ -238,8 +239,9 @@ class RdmatopApp(Display):
 
     async def action_sort(self) -> None:
         browser = self._browser
-        shown = browser.top if browser.at_top else browser.table
-        await self._sort(shown.next_order(browser.selection.order))
+        if browser.active_tree() is None:
+            shown = browser.top if browser.at_top else browser.table
+            await self._sort(shown.next_order(browser.selection.order))
 
     async def action_reverse(self) -> None:
         order = self._browser.selection.order
@@ -279,8 +281,9 @@ class RdmatopApp(Display):
         """Among the calls its call, and otherwise the packet. Esc goes back from another pane."""
         browser = self._browser
         await self.update()
-        query = replace(self._query(), pane="Packets", detail=Subject("Packets", number))
-        detail = (await self._answer(query)).detail
+        order = browser.selections[browser.find("Packets")].order
+        query = replace(self._query(), pane="Packets", key=None, order=order)
+        detail = (await self._answer(replace(query, detail=Subject("Packets", number)))).detail
         if detail is None or not detail.frame:  # which the move has said
             return
         call = detail.nodes[0].link if browser.pane.name == "Calls" else None
@@ -293,7 +296,7 @@ class RdmatopApp(Display):
             browser.visits = [Visit(Subject(pane, key))] if browser.visits else []
             await self.update()
         else:
-            await self._list(pane, self._settings.filter, replace(selection))
+            await self._list(pane, self._settings.filter, selection)
         rows, at = browser.snapshot.rows, browser.snapshot.cursor - browser.snapshot.top
         if (not rows or rows[at].key != key) and not browser.snapshot.status.busy:
             await self._list(pane, "", Selection(LAST) if last else Selection(key=key))
@@ -310,7 +313,11 @@ class RdmatopApp(Display):
     # Evidence
 
     def action_mark(self) -> None:
-        replay, position_ns = self._replay, self._browser.snapshot.status.timeline.position_ns
+        replay, timeline = self._replay, self._browser.snapshot.status.timeline
+        if not timeline.end_ns:
+            self._tell("There are no packets yet.")
+            return
+        position_ns = timeline.position_ns
         replay.mark_ns, replay.used = None if replay.mark_ns == position_ns else position_ns, True
         marked = "Marked. Move in time, and W saves the packets in between."
         self._tell("The mark is cleared." if replay.mark_ns is None else marked)
@@ -320,7 +327,7 @@ class RdmatopApp(Display):
         if mark_ns is None:
             self._tell("Mark one end of a stretch with m, and move to its other end.")
             return
-        self._saves.append(Compare(mark_ns))
+        self._requests.append(Compare(mark_ns))
         await self.action_pane(self._browser.find("Overview"))
 
     def action_save(self, of_subject: bool) -> None:
@@ -337,9 +344,9 @@ class RdmatopApp(Display):
             self._tell(f"Sent the {what} to the terminal's clipboard. If it is not there, press Y.")
 
     def action_print(self) -> None:
-        with suppress(SuspendNotSupported), self.suspend(), suppress(EOFError, OSError):
-            print(f"\n{self._browser.text()[0]}")
-            input("Press Enter to go back.")
+        with suppress(SuspendNotSupported), self.suspend(), suppress(OSError):
+            print(f"\n{self._browser.text()[0]}\nPress Enter to go back.", end="", flush=True)
+            os.read(0, 4096)  # a line, in whatever encoding
 
     # Prompts
 
@@ -367,7 +374,9 @@ class RdmatopApp(Display):
     async def _accept(self, prompt: Prompt, text: str) -> None:
         browser = self._browser
         if isinstance(prompt, SavePrompt):
-            self._saves.append(Save(text, prompt.subject, prompt.strip_data, self._replay.mark_ns))
+            self._requests.append(
+                Save(text, prompt.subject, prompt.strip_data, self._replay.mark_ns)
+            )
         elif isinstance(prompt, TimePrompt):
             self._replay.move(Move(screen.GO_TO, text=text))
             self._follow()

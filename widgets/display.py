@@ -55,7 +55,7 @@ class Display(App[None], inherit_bindings=False):
         self._browser, self._replay = Browser(panes), Replay(self._settings.speed)
         self._bars = {name: Bar(name) for name in ("header", "tabs", "line", "status", "footer")}
         self._prompt: Prompt | None = None
-        self._saves: list[Save | Compare] = []
+        self._requests: list[Save | Compare] = []
         self._told = ("", 0.0)
         self._shown_pane = self._browser.find(TOP) if self._settings.on_top else 0
         self._browser.open(self._shown_pane)
@@ -81,13 +81,14 @@ class Display(App[None], inherit_bindings=False):
         self.run_worker(self._keep_up())
 
     async def on_resize(self) -> None:
+        self.refresh()  # a window that is back at its old size has still lost its picture
         self.call_after_refresh(self.update)
 
     async def update(self) -> None:
         browser = self._browser
         async with self._asking:
-            requests: tuple[Move | Save | Compare, ...] = (*self._replay.take(), *self._saves)
-            place, self._saves = browser.place(), []
+            requests: tuple[Move | Save | Compare, ...] = (*self._replay.take(), *self._requests)
+            place, self._requests = browser.place(), []
             snapshot = await self._answer(replace(self._query(), requests=requests))
             self._replay.settle(snapshot.status)
             if snapshot.status.reply:

@@ -58,6 +58,8 @@ class PortsPane(Pane):
         return increases(self.scene.facts.host.first[state.host], state).get(device.name, {})
 
     def row(self, key: str) -> Row:
+        if key not in self.devices():
+            return self.gone(key)
         state, device = self.devices()[key]
         now, risen = self.rates(state, device), self.risen(state, device)
         trouble = [count for name, count in risen.items() if name in TROUBLE_COUNTERS]

@@ -3,8 +3,11 @@
 import pytest
 
 from fixtures.capture import lab_path
+from rdmatop.views.viewer import PANES
+from rdmatop.widgets.app import RdmatopApp
 from tests import tshark
 from tests.screen import opened, screens
+from tests.support import assert_no_fault
 
 PATH = lab_path("nfs3-roce")
 
@@ -41,3 +44,16 @@ def test_a_filter_stays_unless_it_hides_the_frame():
     steps = "Packets / =write", "enter t =#100", "enter", "t =#5", "enter", "escape"
     _, _, kept, _, hidden, back = map("".join, screens(opened(PATH), *steps))
     assert "/write" in kept and "the filter is off" in hidden and "/write" in back
+
+
+@pytest.mark.parametrize("keys", ["Findings j", "Fabric j", "Top j", "Calls s"])
+def test_the_row_and_the_order_of_the_pane_that_it_leaves_do_not_matter(keys):
+    console, asked = opened(lab_path("fault-mtu")), []
+
+    def ask(query):
+        asked.append(console.answer(query))
+        return asked[-1]
+
+    shown = screens(None, keys, "t =#30", "enter", app=RdmatopApp(ask, PANES))[-1]
+    assert "PAUSED" in shown[0] and "30 pkts" in shown[0]
+    assert_no_fault(asked)

@@ -5,7 +5,11 @@ import pytest
 from fixtures import rpc
 from fixtures.capture import lab, lab_path
 from fixtures.dialogue import Roce
+from rdmatop.engine.facts import Facts
 from rdmatop.model.screen import Move, Status, Timeline
+from rdmatop.views.pane import GONE
+from rdmatop.views.ports import PortsPane
+from rdmatop.views.scene import Scene
 from rdmatop.views.viewer import PANES
 from rdmatop.widgets.app import RdmatopApp
 from rdmatop.widgets.replay import Replay
@@ -125,3 +129,20 @@ def test_a_hostile_name_stays_text_in_every_pane_and_on_the_clipboard():
     assert escaped[:14] in text(shown[4])
     for keys in ("", "Calls", "Calls enter", "Findings enter"):
         assert escaped in copied(console, keys) and "\x1b" not in copied(console, keys)
+
+
+def test_sorting_does_nothing_under_the_help():
+    before, after = screens(opened(lab_path("nfs3-roce")), "Top s", "? s escape")
+    assert after == before
+
+
+def test_there_is_nothing_to_mark_without_packets():
+    marked, compared = screens(opened([]), "m", "M")
+    assert "no packets yet" in marked[-2] and "Mark one end" in compared[-2]
+
+
+def test_a_port_is_not_there_before_its_host_has_reported():
+    console = opened(FIXTURES / "host/recording-v1.pcapng")
+    pane = PortsPane(Scene("", Facts()))
+    (key, *_) = PortsPane(console.scene).keys()
+    assert pane.detail(key) == GONE and pane.packet_filter(key) == ""
