@@ -76,7 +76,7 @@ def _comparison_node(heading: str, comparison: Comparison) -> Node:
 def budget_lines(scene: Scene) -> list[str]:
     """Of the operations that took the most time."""
     return [
-        f"{totals.operation or '?'}: {line}"
+        f"{totals.purpose or '(unknown)'}: {line}"
         for totals in rankings.by_total_time(scene)[:SHOWN_OPERATIONS]
         if (line := budget_line(totals.budget))
     ]

@@ -32,7 +32,7 @@ OPERATION_COLUMNS = (
     Column("Max", 7, "the longest latency", 1, right=True),
     Column("Net", 4, "the share of the latency spent in the network", 5, right=True),
     Column("Srv", 4, "the share of the latency spent in the server", 2, right=True),
-    Column("Recov", 5, "the share of the latency spent resending", 5, right=True),
+    Column("Recov", 5, "the share spent resending, or told to wait", 5, right=True),
 )
 STATUS_COLUMNS = (
     Column("Protocol", 8, "the calls' protocol", 3),
@@ -103,7 +103,7 @@ def operations(scene: Scene) -> Table:
             *(DASH if latency is None else duration(latency) for latency in latencies),
             *_shares(totals.budget),
         )
-        rows.append(Row("", cells, tints=tints(totals.operation)))
+        rows.append(Row("", cells, tints=tints(totals.purpose)))
     return Table(OPERATION_COLUMNS, rows)
 
 

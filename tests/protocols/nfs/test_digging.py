@@ -200,3 +200,8 @@ def test_statuses_are_counted_by_purpose():
     line = next(node for node in tree if node.text.startswith("Statuses")).children[1]
     assert line.text.split()[-5:] == ["CLOSE", "NFS4ERR_OLD_STATEID", "2", "50%", f"#{first}"]
     assert line.link[0] == "Calls"
+
+
+def test_the_report_names_a_purposes_time_after_that_purpose():
+    report = rdmatop(lab_path("nfs4.1-roce"), "--filter", "purpose == CLOSE").stdout
+    assert "Where their time went\n  CLOSE: " in report
