@@ -49,6 +49,7 @@ class Extractor(Sink):
         self._folder = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
         self._files: dict[tuple[int, bytes, str], Extracted] = {}
         self._open: dict[str, int] = {}
+        self._numbers: dict[str, int] = {}  # the last that each name was tried with
         self._skipped = 0
 
     def file_data(
@@ -133,14 +134,13 @@ class Extractor(Sink):
                 at += 1 << 20
 
     def _claim(self, name: str) -> str:
-        candidate, number = name, 1
         while True:
+            number = self._numbers[name] = self._numbers.get(name, 0) + 1
+            candidate = f"{name}.{number}" if number > 1 else name
             with suppress(FileExistsError):
                 flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
                 os.close(os.open(candidate, flags, 0o600, dir_fd=self._folder))
                 return candidate
-            number += 1
-            candidate = f"{name}.{number}"
 
 
 def _safe_name(file: File) -> str:

@@ -1,4 +1,5 @@
 import hashlib
+import os
 import stat
 
 import pytest
@@ -7,6 +8,7 @@ from fixtures import damage, rpc
 from fixtures.capture import lab, truth
 from fixtures.dialogue import CLIENT, SERVER, Tcp
 from fixtures.rpc import opaque, u32, u64
+from rdmatop.model.call import File
 from rdmatop.output.extract import Extractor
 from tests.support import NFS, run_analysis, save
 
@@ -123,3 +125,12 @@ def test_read_plus_holes_are_zeros_and_not_missing(tmp_path):
     contents = u32(2, 1) + u64(0, 8) + u32(0) + u64(8) + opaque(b"tail")
     link.record(SERVER, rpc.compound_reply(2, [u32(22, 0), u32(68, 0, 1) + contents]))
     assert list(extract(link.frames, tmp_path)[0].values()) == [bytes(8) + b"tail"]
+
+
+def test_many_files_of_one_name_each_cost_one_try(tmp_path, monkeypatch):
+    sink, tries, real_open = Extractor(str(tmp_path)), [], os.open
+    for number in range(50):
+        sink.file_data(File(b"%d" % number, "Makefile"), 0, 1, None, True)
+    monkeypatch.setattr(os, "open", lambda *a, **k: tries.append(a[0]) or real_open(*a, **k))
+    list(sink.finish())
+    assert tries == ["Makefile", *(f"Makefile.{number}" for number in range(2, 51))]
