@@ -21,7 +21,6 @@ from rdmatop.widgets.tree import Place
 
 class RdmatopApp(Display):
     _earlier_filters: tuple[str, ...] = ()
-    _came_from: tuple[int, list[Visit], str] | None = None  # before p
 
     async def on_key(self, event: events.Key) -> None:
         event.stop()
@@ -114,9 +113,9 @@ class RdmatopApp(Display):
             browser.visits.pop()
         elif browser.at_top and browser.top.aim.path:
             browser.selections[browser.index] = browser.top.widen()
-        elif self._came_from is not None:
-            browser.index, browser.visits, self._settings.filter = self._came_from
-            self._came_from = None
+        elif browser.came_from is not None:
+            browser.index, browser.visits, self._settings.filter = browser.came_from
+            browser.came_from = None
         else:
             self._settings.filter = ""
         await self.update()
@@ -133,7 +132,7 @@ class RdmatopApp(Display):
             subject = browser.visits[-1].subject
             index = browser.find(subject.pane)
             browser.selections[index] = Selection(key=subject.key, line=self._rows() // 2)
-            self._settings.filter, self._came_from = "", None  # it is the surroundings that count
+            self._settings.filter, browser.came_from = "", None  # it is the surroundings that count
             await self.action_pane(index)
 
     async def action_story(self) -> None:
@@ -155,7 +154,11 @@ class RdmatopApp(Display):
     async def _list(self, pane: str, text: str, selection: Selection) -> None:
         """Esc comes back from there."""
         browser = self._browser
-        self._came_from = self._came_from or (browser.index, browser.visits, self._settings.filter)
+        browser.came_from = browser.came_from or (
+            browser.index,
+            browser.visits,
+            self._settings.filter,
+        )
         self._settings.filter, index = text, browser.find(pane)
         browser.selections[index] = selection
         await self.action_pane(index)
@@ -385,7 +388,7 @@ class RdmatopApp(Display):
         elif isinstance(prompt, WordPrompt):
             await self._explain(Subject(screen.WORD, text))
         else:
-            self._settings.filter, self._came_from = text, None
+            self._settings.filter, browser.came_from = text, None
             if text and text not in self._earlier_filters[-1:]:
                 self._earlier_filters += (text,)
             browser.open(

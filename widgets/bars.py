@@ -119,7 +119,7 @@ def hints(browser: Browser, replay: Replay, filtered: bool) -> list[tuple[str, s
         packets += [("f", "story")] if subject and subject.pane in ("Calls", "Findings") else []
         in_pane = [("o", "in Packets"), ("x", "hide bytes" if browser.hex else "bytes")]
         return [*found, ("Esc", "back"), *(packets or in_pane), ("w", "save"), ("y", "copy")]
-    found += [("Esc", "unfilter")] if filtered else []
+    found += _escape_hint(browser, filtered)
     if not status.timeline.following:
         found.append(("Space", "pause" if replay.playing else "play"))
         return [
@@ -133,12 +133,16 @@ def hints(browser: Browser, replay: Replay, filtered: bool) -> list[tuple[str, s
     return [*found, (f"1-{len(browser.panes)}", "panes")]
 
 
+def _escape_hint(browser: Browser, filtered: bool) -> list[tuple[str, str]]:
+    return [("Esc", "back")] if browser.came_from else [("Esc", "unfilter")] * filtered
+
+
 def _top_hints(browser: Browser, filtered: bool) -> list[tuple[str, str]]:
     board = browser.top.board
     found = (
         [("Enter", f"by {board.then}" if board.then else "calls")] if board and board.step else []
     )
-    found += [("Esc", "back")] if browser.top.aim.path else [("Esc", "unfilter")] * filtered
+    found += [("Esc", "back")] if browser.top.aim.path else _escape_hint(browser, filtered)
     return [*found, ("←→", "group"), ("z Z", "window"), ("s", "sort")]
 
 

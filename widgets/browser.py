@@ -42,6 +42,7 @@ class Browser(Horizontal):
         self.index = 0
         self.selections = [Selection() for _ in panes]
         self.visits: list[Visit] = []
+        self.came_from: tuple[int, list[Visit], str] | None = None  # with the filter, before p or o
         self.help: Place | None = None
         self.explanation: list[Node] = []  # which the help's page shows instead
         self.hex = False

@@ -146,3 +146,8 @@ def test_a_port_is_not_there_before_its_host_has_reported():
     pane = PortsPane(Scene("", Facts()))
     (key, *_) = PortsPane(console.scene).keys()
     assert pane.detail(key) == GONE and pane.packet_filter(key) == ""
+
+
+def test_the_footer_says_what_escape_does():
+    listed, filtered = screens(opened(lab_path("fault-mtu")), "p", "/ enter")
+    assert "Esc back" in listed[-1] and "Esc unfilter" in filtered[-1]
