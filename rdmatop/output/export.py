@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from dataclasses import replace
 from heapq import merge
 from itertools import groupby
@@ -24,7 +24,7 @@ from rdmatop.views.choice import Choice
 from rdmatop.views.packet_fields import packet_fields
 from rdmatop.views.packets import frames_since
 from rdmatop.views.scene import Scene
-from rdmatop.views.sighting import Sighting
+from rdmatop.views.sighting import kept_sighting
 from rdmatop.wire.packet import TCP
 
 BATCH = 256  # frames between two turns of the screen
@@ -100,7 +100,8 @@ def write(
 ) -> Generator[str, None, int]:
     """Yields its progress, and returns the number of packets. Raises OSError and FramesGone."""
     gathering = Gathering()
-    for done, sighting in enumerate(_sightings(scene, iter(choice.candidates)), 1):
+    for done, number in enumerate(choice.candidates, 1):
+        sighting = kept_sighting(number, scene)
         if not done % BATCH:
             yield f"choosing packets {done / len(choice.candidates):.0%}"
         if sighting.frame.mark == SECOND_SIGHTING:
@@ -127,7 +128,8 @@ def _write(
     stripper = Stripper(scene.facts.protocols)
     file.append(writer.header())
     records, count = [], 0
-    for count, sighting in enumerate(_sightings(scene, numbers), 1):
+    for count, number in enumerate(numbers, 1):
+        sighting = kept_sighting(number, scene)
         frame = sighting.frame
         data = stripper.strip(sighting) if strip else frame.data
         comment = "\n".join(comments.get(frame.number, ()))
@@ -152,15 +154,6 @@ def _notice(about: str, chosen: int, scene: Scene) -> Notice:
     if chosen >= scene.facts.packets - scene.facts.second_sightings.count:
         return Notice("copy", f"This file holds {about}.")
     return Notice(EXCERPT, f"This file holds only {about}. The whole may give other findings.")
-
-
-def _sightings(scene: Scene, numbers: Iterator[int]) -> Iterator[Sighting]:
-    assert scene.history is not None
-    for number in numbers:
-        frame = scene.history.frame(number)
-        if frame is None:
-            raise FramesGone(f"frame {number} is no longer kept, or its file has changed")
-        yield Sighting(frame, scene)
 
 
 def _comments(scene: Scene) -> dict[int, list[str]]:

@@ -169,9 +169,8 @@ def _ladder(ladder: Ladder, scene: Scene) -> str:
         if rung is None:
             rows.append('<tr><td></td><td></td><td class="gap"></td></tr>\n')
             continue
-        role = rung.role or ("warning" if rung.again else "")
         rows.append(
-            f'<tr class="{role}{" proves" * rung.proves}">'
+            f'<tr class="{rung.shown_role()}{" proves" * rung.proves}">'
             f'<td class="number">{cited_frame(rung.frame, scene)}</td>'
             f'<td class="number">{time_of_day(rung.time_ns, scene)}</td>'
             f'<td class="{"rightward" if rung.outgoing else "leftward"}">'

@@ -6,6 +6,7 @@ from dataclasses import replace
 from rdmatop.collectors.source import Source, SourceError
 from rdmatop.filter.matching import Matcher
 from rdmatop.filter.syntax import names, parse
+from rdmatop.history.frames import FramesGone
 from rdmatop.history.history import History
 from rdmatop.model.call import Call
 from rdmatop.model.clock import SECOND
@@ -19,7 +20,7 @@ from rdmatop.views.fields import finding_fields
 from rdmatop.views.packet_fields import INTRINSIC, packet_fields
 from rdmatop.views.packets import UNTIED, PacketsPane, frame_tree, frames_since, packet_row
 from rdmatop.views.scene import Scene
-from rdmatop.views.sighting import Sighting
+from rdmatop.views.sighting import Sighting, kept_sighting
 
 PATIENCE_NS = SECOND  # of a stream, with the packets of a call that is still open
 
@@ -81,11 +82,10 @@ class PacketList:
         return not _settled(sighting.calls)
 
     def _sighting(self, number: int, scene: Scene) -> Sighting:
-        frame = self._history.frame(number)
-        if frame is None:
-            gone = f"frame {number} is no longer kept, or its file has changed"
-            raise SourceError(self._history.spool.error or gone)
-        return Sighting(frame, scene)
+        try:
+            return kept_sighting(number, scene)
+        except FramesGone as error:
+            raise SourceError(self._history.spool.error or str(error)) from error
 
     def _text(self, sighting: Sighting, scene: Scene) -> str:
         if not self._verbose:

@@ -11,16 +11,16 @@ import google_crc32c
 
 from rdmatop.model.call import Call
 from rdmatop.model.connection import IWARP
-from rdmatop.model.detail import detail_of, places, plain_of
+from rdmatop.model.detail import Span, detail_of, places, plain_of
 from rdmatop.model.protocol import Registry
 from rdmatop.views.detail.fabric import inside_ipoib, sdp_header
+from rdmatop.views.detail.packet import is_mad
 from rdmatop.views.sighting import Sighting
 from rdmatop.wire import fpdu, ib, iwarp, sdp
 from rdmatop.wire import packet as kinds
 from rdmatop.wire.octets import be16
 from rdmatop.wire.packet import Packet
 
-Span = tuple[int, int]
 NEIGHBOUR_DISCOVERY = range(133, 137)
 QUOTED_HEADERS = 40  # of the packet that an ICMP error is about
 OTHER_HEADER = 14
@@ -131,7 +131,7 @@ def _first_fpdu(packet: Packet) -> int:
 
 def _headers_end(packet: Packet) -> int:
     kind = packet.kind
-    if kind == kinds.BTH and packet.opcode & 0xE0 == ib.UD and packet.qpn <= 1:
+    if kind == kinds.BTH and is_mad(packet):
         return len(packet.data)
     if kind == kinds.BTH and sdp_header(packet):
         return packet.at + sdp.BSDH_BYTES

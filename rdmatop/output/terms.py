@@ -7,7 +7,6 @@ from rdmatop.engine.facts import Facts
 from rdmatop.filter.kinds import CallField
 from rdmatop.filter.matching import Getter, Matcher
 from rdmatop.filter.syntax import Comparison, Expression, Join, Not, parse
-from rdmatop.history.frames import FramesGone
 from rdmatop.history.summaries import Summaries
 from rdmatop.model.call import Call
 from rdmatop.model.connection import Connection
@@ -17,7 +16,7 @@ from rdmatop.views.detail.fabric import inside_ipoib
 from rdmatop.views.fields import call_fields, finding_fields
 from rdmatop.views.packet_fields import packet_parts
 from rdmatop.views.scene import Scene
-from rdmatop.views.sighting import Sighting
+from rdmatop.views.sighting import kept_sighting
 from rdmatop.wire.packet import Packet
 
 T = TypeVar("T")
@@ -69,7 +68,7 @@ class _Verdict(Matcher[int]):
 class _Terms(Questions):
     def __init__(self, scene: Scene, history: Summaries, text: str) -> None:
         super().__init__()
-        self._scene, self._history = scene, history
+        self._scene = scene
         expression, start_ns = parse(text), scene.facts.start_ns
         own, of_calls, of_connections, of_findings = parts = packet_parts(scene)
         known = {name for part in parts for name in part}
@@ -101,7 +100,7 @@ class _Terms(Questions):
                     self.of_calls[serial] |= answer
 
     def answer(self, frame: int, dependence: int) -> int:
-        sighting = self._sighting(frame)
+        sighting = kept_sighting(frame, self._scene)
         answer = self._own[dependence](sighting)
         return answer | self._of_connection(sighting) if dependence == ROUTE else answer
 
@@ -109,19 +108,13 @@ class _Terms(Questions):
         return self._verdict(answer)
 
     def connections(self, frame: int) -> list[Connection]:
-        return self._sighting(frame).connections
+        return kept_sighting(frame, self._scene).connections
 
     def sole_connection(self, packet: Packet) -> Connection | None:
         return self._scene.owners.sole(packet)
 
     def tunnels(self, packet: Packet) -> bool:
         return inside_ipoib(packet) is not None
-
-    def _sighting(self, number: int) -> Sighting:
-        frame = self._history.frame(number)
-        if frame is None:
-            raise FramesGone(f"frame {number} is no longer kept, or its file has changed")
-        return Sighting(frame, self._scene)
 
 
 def gather(scene: Scene, history: Summaries, text: str, frames: range) -> Gathering:

@@ -34,6 +34,11 @@ def addresses_in(text: str) -> Iterator[int]:
             yield address.LID + int(found[4:]) if lid else address.from_text(found.rstrip(":"))
 
 
+def quoted(text: str) -> str:
+    """As a filter's value. The language has no escapes, so a wildcard stands for a quote."""
+    return '"' + re.sub('["”]', "*", text) + '"'
+
+
 def through(fields: Fields[U], rows: Callable[[T], Iterable[U]]) -> Fields[T]:
     """The fields of related rows."""
 

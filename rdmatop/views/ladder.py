@@ -121,8 +121,9 @@ def _node(rungs: list[Rung | int], ends: tuple[str, str], start_ns: int) -> list
         else:
             offset = "+" + duration(max(0, rung.time_ns - start_ns))
             text = f"#{rung.frame:<8} {offset:>8} │{_arrow(rung)}│"
-            role = rung.role or ("warning" if rung.again else "")
-            lines.append(Node(text, role=role, link=to_frame(rung.frame), clipped=True))
+            lines.append(
+                Node(text, role=rung.shown_role(), link=to_frame(rung.frame), clipped=True)
+            )
     return [Node("Ladder, without plain ACKs", lines, expanded=True)] if rungs else []
 
 

@@ -37,6 +37,9 @@ class Rung:
     packets: int = 1
     bytes: int = 0  # not counted on TCP, where framing cannot be told from data
 
+    def shown_role(self) -> str:
+        return self.role or ("warning" if self.again else "")
+
 
 def rung_of(
     sighting: Sighting, outgoing: bool, subject: Call | None, proves: bool = False

@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from rdmatop.history.frames import Frame
+from rdmatop.history.frames import Frame, FramesGone
 from rdmatop.model.call import Call
 from rdmatop.model.connection import Connection
 from rdmatop.views.detail.fabric import inside_ipoib
@@ -49,3 +49,11 @@ class Sighting:
     def ports(self) -> list[int]:
         packet = inside_ipoib(self.packet) or self.packet
         return [packet.source_port, packet.destination_port] if packet.kind in (TCP, UDP) else []
+
+
+def kept_sighting(number: int, scene: Scene) -> Sighting:
+    """Raises FramesGone."""
+    frame = scene.history.frame(number) if scene.history else None
+    if frame is None:
+        raise FramesGone(f"frame {number} is no longer kept, or its file has changed")
+    return Sighting(frame, scene)

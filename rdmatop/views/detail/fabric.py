@@ -1,6 +1,7 @@
 """The packet detail of management datagrams, IPoIB and SDP."""
 
 from rdmatop.model.address import to_text
+from rdmatop.model.connection import INFINIBAND
 from rdmatop.model.node import Node
 from rdmatop.views.detail.headers import HEADERS, header_node
 from rdmatop.wire import ib, ipoib, mad, sa, sdp
@@ -23,7 +24,7 @@ def _send_length(packet: Packet) -> int:
 
 
 def inside_ipoib(packet: Packet) -> Packet | None:
-    if packet.fabric != "infiniband" or not _starts_send(packet) or packet.qpn <= 1:
+    if packet.fabric != INFINIBAND or not _starts_send(packet) or packet.qpn <= 1:
         return None
     if not ipoib.starts_ipoib(packet.data, packet.at, packet.end, _send_length(packet)):
         return None

@@ -69,7 +69,7 @@ def headers(packet: Packet) -> list[tuple[str, int]]:
         for name in ib.extensions(packet.opcode):
             found.append((name, at))
             at += ib.EXTENSION_BYTES[name]
-        if _is_mad(packet):
+        if is_mad(packet):
             found.append(("MAD", packet.at))
     return found
 
@@ -77,7 +77,7 @@ def headers(packet: Packet) -> list[tuple[str, int]]:
 def packet_layers(packet: Packet, protocols: Registry) -> list[Node]:
     nodes = [header_node(name, packet.data, at) for name, at in headers(packet)]
     if packet.kind == BTH:
-        if _is_mad(packet):
+        if is_mad(packet):
             return nodes + _mad_nodes(packet, protocols)
         if inner := fabric.inside_ipoib(packet):
             return nodes + packet_layers(inner, protocols)
@@ -100,7 +100,7 @@ def packet_layers(packet: Packet, protocols: Registry) -> list[Node]:
     return nodes
 
 
-def _is_mad(packet: Packet) -> bool:
+def is_mad(packet: Packet) -> bool:
     return packet.opcode & 0xE0 == ib.UD and packet.qpn <= 1
 
 
@@ -112,7 +112,7 @@ def _mad_nodes(packet: Packet, protocols: Registry) -> list[Node]:
 
 
 def _bth_summary(packet: Packet) -> tuple[str, str]:
-    if _is_mad(packet):
+    if is_mad(packet):
         message = cm.decode_cm(packet.data, packet.at, packet.end)
         if message is None:
             other = mad.decode_mad(packet.data, packet.at, packet.end)

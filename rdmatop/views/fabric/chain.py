@@ -12,7 +12,7 @@ from rdmatop.findings.rules.fabric.administrator import answer_text
 from rdmatop.findings.rules.fabric.keys import why_apart
 from rdmatop.model import labels
 from rdmatop.model.address import IPV6, to_text
-from rdmatop.model.connection import CONNECTING, FAILED, REFUSED, Connection
+from rdmatop.model.connection import CONNECTING, FAILED, INFINIBAND, REFUSED, Connection
 from rdmatop.model.units import duration, plural, times
 from rdmatop.wire import mad
 from rdmatop.wire.ipoib import is_broadcast_group
@@ -154,9 +154,7 @@ class Chain:
             return Link(name, FAILURE if retried else UNSEEN, f"{what} is not complete", *when)
         if connection.inferred or connection.start_ns < resolution.start_ns:
             text = f"{what} was already up; it keeps the peer reachable, and needs no SA"
-            return Link(
-                name, FROM_CACHE, what if connection.fabric != "infiniband" else text, *when
-            )
+            return Link(name, FROM_CACHE, what if connection.fabric != INFINIBAND else text, *when)
         return Link(name, SEEN, what, *when)
 
     def _rdma_connection(self) -> Connection | None:

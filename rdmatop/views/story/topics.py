@@ -1,6 +1,5 @@
 """The things that a call is about, each of which has a story."""
 
-import re
 from dataclasses import dataclass
 
 from rdmatop.engine.facts import Facts
@@ -8,6 +7,7 @@ from rdmatop.model import labels
 from rdmatop.model.call import Call
 from rdmatop.model.connection import Endpoint
 from rdmatop.model.detail import detail_of
+from rdmatop.views.fields import quoted
 
 
 @dataclass(frozen=True)
@@ -39,7 +39,7 @@ def topics(call: Call, facts: Facts) -> list[Topic]:
         if field not in ("handle", "directory"):
             # Clients share files. Equal stateids or paths may mean different things to two.
             scope = client + server if field == "mount" else client
-            found.append(Topic(field, value, f"{field} == {_quoted(value)}{scope}"))
+            found.append(Topic(field, value, f"{field} == {quoted(value)}{scope}"))
     return found
 
 
@@ -47,7 +47,7 @@ def _file(call: Call, subjects: dict[str, str], server: str) -> list[Topic]:
     handle, directory = subjects.get("handle"), subjects.get("directory")
     if call.file is None:
         return [Topic("file", handle, f"handle == {handle}")] if handle else []
-    text = f"file == {_quoted(call.file.label)}"
+    text = f"file == {quoted(call.file.label)}"
     if handle and directory:
         # An OPEN may be refused before any reply has shown which handle its name has.
         text = f"handle == {handle} or {text} and handle == {directory}"
@@ -56,8 +56,3 @@ def _file(call: Call, subjects: dict[str, str], server: str) -> list[Topic]:
     elif not directory:
         text += server
     return [Topic("file", call.file.label, text)]
-
-
-def _quoted(value: str) -> str:
-    """The language has no escapes, so a wildcard stands for a quote."""
-    return '"' + re.sub('["”]', "*", value) + '"'

@@ -9,7 +9,7 @@ from rdmatop.history.journal import BY_NAME, Party
 from rdmatop.model import top
 from rdmatop.model.address import to_text
 from rdmatop.model.top import Focus, Step
-from rdmatop.views.fields import operation_names
+from rdmatop.views.fields import operation_names, quoted
 
 # Two servers may use the same handle, or export the same path.
 KEYS: dict[str, Callable[[Party], str]] = {
@@ -99,6 +99,4 @@ def _address(host: int) -> str:
 
 
 def _term(field: str, text: str) -> str:
-    """A quoted value cannot hold a quote, so a wildcard stands for each."""
-    quoted = "".join("*" if char in '"”' else char for char in text)
-    return f'{field} == "{quoted}"' if text else f'not {field} == "*"'
+    return f"{field} == {quoted(text)}" if text else f'not {field} == "*"'
