@@ -173,7 +173,8 @@ def _data(call: NvmeCall) -> list[Node]:
             }
         )
     if structure == 0:
-        shift = u8(data, 130 + 4 * (u8(data, 26) & 0x0F))  # LBADS of the format in use
+        flbas = u8(data, 26)  # the format in use: four low bits, and two more above bit 4
+        shift = u8(data, 130 + 4 * (flbas & 0x0F | flbas >> 1 & 0x30))  # its LBADS
         return pair_nodes(
             {"blocks": le64(data, 0), "block size": 1 << shift if shift > 0 else None}
         )

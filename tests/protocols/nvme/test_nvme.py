@@ -12,6 +12,7 @@ from fixtures.dialogue import CLIENT, FABRICS, MS, SECOND, SERVER, Roce, Wire
 from fixtures.storage import BASE, Nvme, capsule_sgl, content, keyed_sgl
 from tests import tshark
 from tests.rows import pick
+from tests.screen import opened, rows
 from tests.support import analyse
 
 WRITTEN, READ = 278_528, 274_432
@@ -248,3 +249,17 @@ def test_an_offset_of_64_bits_fits_no_capsule():
     each = Nvme(Roce())
     each.submit(0x01, 1, 0, 512, sgl=b"\xff" * 8 + capsule_sgl(512)[8:], data=bytes(512))
     assert pick(analyse(each.link.frames).connections, "protocol") == [("unknown",)]
+
+
+@pytest.mark.parametrize(("flbas", "index"), [(0x01, 1), (0x11, 1), (0x21, 17)])
+def test_a_namespaces_block_size_is_that_of_its_format_among_64(flbas, index):
+    """Bits 6:5 of FLBAS are the top of the format's index, and bit 4 is about metadata."""
+    data = bytearray(4096)
+    data[25:27], data[130:384:4] = (63, flbas), [9] * 64
+    data[130 + 4 * index] = 12
+    admin = Nvme(Roce(), qid=0)
+    admin.open()
+    admin.command(0x06, 7, 1, keyed_sgl(admin.key, len(data), BASE))
+    admin.link.write(SERVER, admin.key, BASE, bytes(data))
+    admin.complete(7)
+    assert rows(opened(admin.link.frames), "Calls", filter='any ~ "block size: 4096"')
