@@ -67,7 +67,7 @@ def page(scene: Scene, error: str) -> str:
         "Unanswered calls": _table(cited_table(rankings.unanswered_calls(scene), scene)),
         "Slowest calls": _table(cited_table(rankings.slowest_calls(scene), scene)),
         "Operations": _table(rankings.operations(scene)),
-        "Statuses": _table(rankings.statuses(scene)),
+        "Statuses": _table(cited_table(rankings.statuses(scene), scene, "First")),
         "Where their time went": _list(budgets) if budgets else "",
         "Files": _table(rankings.files(scene)),
         "Connections": _table(rankings.connections(scene)),

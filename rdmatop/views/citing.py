@@ -45,14 +45,16 @@ def cited_frame(frame: int, scene: Scene) -> str:
     return f"{files.index(found[0].file) + 1}:{found[0].frame}" if found else DASH
 
 
-def cited_table(table: Table, scene: Scene) -> Table:
+def cited_table(table: Table, scene: Scene, title: str = "Frame") -> Table:
+    """`title` is that of the column of frames."""
     titles = [column.title for column in table.columns]
-    if not _cites_files(scene) or "Frame" not in titles:
+    if not _cites_files(scene) or title not in titles:
         return table
-    at = titles.index("Frame")
+    at = titles.index(title)
 
     def cell(text: str) -> str:
-        return cited_frame(int(text), scene) if text.isdecimal() else DASH
+        number = text.removeprefix("#")
+        return cited_frame(int(number), scene) if number.isdecimal() else DASH
 
     rows = [
         replace(row, cells=(*row.cells[:at], cell(row.cells[at]), *row.cells[at + 1 :]))

@@ -49,9 +49,8 @@ def overview(scene: Scene, width: int, plot_height: int = 2) -> list[Node]:
     nodes.append(Node(f"Capture  {scene.source}", lines, role="heading", expanded=True))
     nodes += _section(f"Connections, by bytes{_partial(scene)}", rankings.connections(scene), width)
     nodes += _operations(scene, min(width, NARROW_TABLE))
-    nodes += _section(
-        "Statuses other than success", rankings.statuses(scene), min(width, NARROW_TABLE)
-    )
+    statuses = cited_table(rankings.statuses(scene), scene, "First")
+    nodes += _section("Statuses other than success", statuses, min(width, NARROW_TABLE))
     nodes += _section("Files, by total time", rankings.files(scene), min(width, NARROW_TABLE))
     nodes += histogram_node(scene.totals, width)
     nodes += _section("Slowest calls", cited_table(rankings.slowest_calls(scene), scene), width)

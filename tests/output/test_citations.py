@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from fixtures.dialogue import NAK, SECOND, Roce
+from fixtures import rpc
+from fixtures.dialogue import CLIENT, NAK, SECOND, SERVER, Roce, Tcp
 from tests.collectors.rigs.watch import read
 from tests.support import rdmatop, save
 
@@ -54,3 +55,17 @@ def test_the_text_names_the_file_or_says_that_the_frames_are_gone(tmp_path):
     nak = int(re.search(r"Frames: [0-9]+, ([0-9]+) in ring.pcapng", report)[1])
     assert read(tmp_path / "ring.pcapng").frames[nak - 1] == frames[-66].data
     assert "Frames: 2 no longer in the ring" in run(tmp_path, 40)[1]
+
+
+def test_the_first_call_with_a_status_is_cited_in_its_file_too(tmp_path):
+    link = Roce().connect()
+    for _ in range(40):
+        link.write(0, 1, 0, bytes(64 * 1024))
+    socket = Tcp(link.wire).open()
+    socket.record(CLIENT, rpc.call(1, rpc.LOOKUP, rpc.opaque(rpc.DIRECTORY) + rpc.opaque(b"x")))
+    refusal = rpc.reply(1, rpc.u32(2, 0))
+    socket.record(SERVER, refusal)
+    save(tmp_path / "in.pcap", link.frames)
+    report = rdmatop("in.pcap", "--write", "ring.pcapng", "--ring", "1M", cwd=tmp_path).stdout
+    cited = re.search(r"NFS3ERR_NOENT +1 +100% +1:([0-9]+)", report)
+    assert cited and refusal in read(tmp_path / "ring.pcapng").frames[int(cited[1]) - 1]
