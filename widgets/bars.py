@@ -134,7 +134,7 @@ def hints(browser: Browser, replay: Replay, filtered: bool) -> list[tuple[str, s
 
 
 def _escape_hint(browser: Browser, filtered: bool) -> list[tuple[str, str]]:
-    return [("Esc", "back")] if browser.came_from else [("Esc", "unfilter")] * filtered
+    return [("Esc", "back" if browser.came_from else "unfilter")] if filtered else []
 
 
 def _top_hints(browser: Browser, filtered: bool) -> list[tuple[str, str]]:
