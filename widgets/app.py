@@ -1,5 +1,6 @@
 """What each key does."""
 
+import os
 from contextlib import suppress
 from dataclasses import replace
 
@@ -20,7 +21,6 @@ from rdmatop.widgets.tree import Place
 
 class RdmatopApp(Display):
     _earlier_filters: tuple[str, ...] = ()
-    _came_from: tuple[int, list[Visit], str] | None = None  # before p
 
     async def on_key(self, event: events.Key) -> None:
         event.stop()
@@ -113,9 +113,9 @@ class RdmatopApp(Display):
             browser.visits.pop()
         elif browser.at_top and browser.top.aim.path:
             browser.selections[browser.index] = browser.top.widen()
-        elif self._came_from is not None:
-            browser.index, browser.visits, self._settings.filter = self._came_from
-            self._came_from = None
+        elif browser.came_from is not None:
+            browser.index, browser.visits, self._settings.filter = browser.came_from
+            browser.came_from = None
         else:
             self._settings.filter = ""
         await self.update()
@@ -132,7 +132,7 @@ class RdmatopApp(Display):
             subject = browser.visits[-1].subject
             index = browser.find(subject.pane)
             browser.selections[index] = Selection(key=subject.key, line=self._rows() // 2)
-            self._settings.filter, self._came_from = "", None  # it is the surroundings that count
+            self._settings.filter, browser.came_from = "", None  # it is the surroundings that count
             await self.action_pane(index)
 
     async def action_story(self) -> None:
@@ -154,7 +154,11 @@ class RdmatopApp(Display):
     async def _list(self, pane: str, text: str, selection: Selection) -> None:
         """Esc comes back from there."""
         browser = self._browser
-        self._came_from = self._came_from or (browser.index, browser.visits, self._settings.filter)
+        browser.came_from = browser.came_from or (
+            browser.index,
+            browser.visits,
+            self._settings.filter,
+        )
         self._settings.filter, index = text, browser.find(pane)
         browser.selections[index] = selection
         await self.action_pane(index)
@@ -238,8 +242,9 @@ class RdmatopApp(Display):
 
     async def action_sort(self) -> None:
         browser = self._browser
-        shown = browser.top if browser.at_top else browser.table
-        await self._sort(shown.next_order(browser.selection.order))
+        if browser.active_tree() is None:
+            shown = browser.top if browser.at_top else browser.table
+            await self._sort(shown.next_order(browser.selection.order))
 
     async def action_reverse(self) -> None:
         order = self._browser.selection.order
@@ -279,8 +284,9 @@ class RdmatopApp(Display):
         """Among the calls its call, and otherwise the packet. Esc goes back from another pane."""
         browser = self._browser
         await self.update()
-        query = replace(self._query(), pane="Packets", detail=Subject("Packets", number))
-        detail = (await self._answer(query)).detail
+        order = browser.selections[browser.find("Packets")].order
+        query = replace(self._query(), pane="Packets", key=None, order=order)
+        detail = (await self._answer(replace(query, detail=Subject("Packets", number)))).detail
         if detail is None or not detail.frame:  # which the move has said
             return
         call = detail.nodes[0].link if browser.pane.name == "Calls" else None
@@ -293,7 +299,7 @@ class RdmatopApp(Display):
             browser.visits = [Visit(Subject(pane, key))] if browser.visits else []
             await self.update()
         else:
-            await self._list(pane, self._settings.filter, replace(selection))
+            await self._list(pane, self._settings.filter, selection)
         rows, at = browser.snapshot.rows, browser.snapshot.cursor - browser.snapshot.top
         if (not rows or rows[at].key != key) and not browser.snapshot.status.busy:
             await self._list(pane, "", Selection(LAST) if last else Selection(key=key))
@@ -310,7 +316,11 @@ class RdmatopApp(Display):
     # Evidence
 
     def action_mark(self) -> None:
-        replay, position_ns = self._replay, self._browser.snapshot.status.timeline.position_ns
+        replay, timeline = self._replay, self._browser.snapshot.status.timeline
+        if not timeline.end_ns:
+            self._tell("There are no packets yet.")
+            return
+        position_ns = timeline.position_ns
         replay.mark_ns, replay.used = None if replay.mark_ns == position_ns else position_ns, True
         marked = "Marked. Move in time, and W saves the packets in between."
         self._tell("The mark is cleared." if replay.mark_ns is None else marked)
@@ -320,7 +330,7 @@ class RdmatopApp(Display):
         if mark_ns is None:
             self._tell("Mark one end of a stretch with m, and move to its other end.")
             return
-        self._saves.append(Compare(mark_ns))
+        self._requests.append(Compare(mark_ns))
         await self.action_pane(self._browser.find("Overview"))
 
     def action_save(self, of_subject: bool) -> None:
@@ -337,9 +347,9 @@ class RdmatopApp(Display):
             self._tell(f"Sent the {what} to the terminal's clipboard. If it is not there, press Y.")
 
     def action_print(self) -> None:
-        with suppress(SuspendNotSupported), self.suspend(), suppress(EOFError, OSError):
-            print(f"\n{self._browser.text()[0]}")
-            input("Press Enter to go back.")
+        with suppress(SuspendNotSupported), self.suspend(), suppress(OSError):
+            print(f"\n{self._browser.text()[0]}\nPress Enter to go back.", end="", flush=True)
+            os.read(0, 4096)  # a line, in whatever encoding
 
     # Prompts
 
@@ -367,7 +377,9 @@ class RdmatopApp(Display):
     async def _accept(self, prompt: Prompt, text: str) -> None:
         browser = self._browser
         if isinstance(prompt, SavePrompt):
-            self._saves.append(Save(text, prompt.subject, prompt.strip_data, self._replay.mark_ns))
+            self._requests.append(
+                Save(text, prompt.subject, prompt.strip_data, self._replay.mark_ns)
+            )
         elif isinstance(prompt, TimePrompt):
             self._replay.move(Move(screen.GO_TO, text=text))
             self._follow()
@@ -376,7 +388,7 @@ class RdmatopApp(Display):
         elif isinstance(prompt, WordPrompt):
             await self._explain(Subject(screen.WORD, text))
         else:
-            self._settings.filter, self._came_from = text, None
+            self._settings.filter, browser.came_from = text, None
             if text and text not in self._earlier_filters[-1:]:
                 self._earlier_filters += (text,)
             browser.open(
