@@ -51,6 +51,7 @@ class OperationTotals(State):
         self.errors += other.errors
         self.data_bytes += other.data_bytes
         self.timings.absorb(other.timings)
+        self.budget.add(other.budget)
         for name, theirs in other.outcomes.items():
             ours = self.outcomes.get(name)
             both = self.outcomes[name] = copy(

@@ -297,3 +297,12 @@ def test_more_busy_clients_than_the_table_holds_are_still_judged():
     assert len(result.document["bottlenecks"]) >= workloads.MAX_WORKLOADS // 2
     assert len(result.calls) == 10 * clients
     assert all(call["budget_ns"]["server_after"] == about(100 * US) for call in result.calls)
+
+
+def test_an_operation_that_serves_several_purposes_keeps_its_budget():
+    """Linux's CLOSE and its GETATTR are both the operation GETATTR."""
+    result = analyse(lab_path("nfs4.2-roce"))
+    calls = [call for call in result.calls if call["operation"] == "GETATTR"]
+    assert len({call["purpose"] for call in calls}) > 1
+    (total,) = (each for each in result.document["operations"] if each["operation"] == "GETATTR")
+    assert sum(total["budget_ns"].values()) == sum(call["latency_ns"] for call in calls) > 0
