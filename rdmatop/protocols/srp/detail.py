@@ -20,7 +20,7 @@ from rdmatop.protocols.storage.detail import (
     plain_commands,
 )
 
-DELTA: Field = ("request limit delta", wire.LIMIT_DELTA, 4, "d")
+DELTA: Field = ("request limit delta", wire.LIMIT_DELTA, 4, "+d")
 FIELDS: dict[int, list[Field]] = {
     wire.CMD: [("task attribute", wire.TASK_ATTRIBUTE, 1, wire.TASK_ATTRIBUTES)],
     wire.TSK_MGMT: [("function", wire.FUNCTION, 1, wire.FUNCTIONS)],

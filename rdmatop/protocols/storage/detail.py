@@ -9,7 +9,7 @@ from rdmatop.model.node import CUT, Node, to_frame
 from rdmatop.model.units import size
 from rdmatop.protocols.storage.command import Command
 
-# Its name, offset and size, and a format or the names of its values.
+# Its name, offset and size, and a format or the names of its values. "+d" is signed.
 Field = tuple[str, int, int, str | dict[int, str]]
 
 
@@ -20,7 +20,7 @@ def field_nodes(
     for name, at, width, style in fields:
         if at + width > len(data):
             return [*nodes, Node(CUT, role="muted")]
-        value = int.from_bytes(data[at : at + width], order)
+        value = int.from_bytes(data[at : at + width], order, signed=style == "+d")
         text = format(value, style) if isinstance(style, str) else style.get(value, hex(value))
         nodes.append(Node(f"{name}: {text}"))
     return nodes

@@ -14,6 +14,7 @@ from fixtures.samples import SAMPLES, sample
 from fixtures.srp import Srp
 from fixtures.storage import BASE, cdb10, content, descriptor_sense, fixed_sense
 from tests.rows import pick
+from tests.screen import opened, rows
 from tests.support import analyse
 
 TAKES = ["srp-roce", "srp-roce-indirect", "fault-srp-abort", "fault-srp-disconnected"]
@@ -300,3 +301,10 @@ def test_a_targets_logout_is_a_fault_unless_it_is_routine(reason, codes):
     target.short(SERVER, 0x80, 0, word=reason)
     target.link.disconnect(SERVER)
     assert [alarm["code"] for alarm in analyse(target.link.frames).alarms] == codes
+
+
+def test_a_lowered_limit_is_shown_with_its_sign():
+    target = channel(limit=8)
+    target.short(SERVER, 0x81, 1, word=-2 % 2**32)
+    target.short(CLIENT, 0x41, 1)
+    assert rows(opened(target.link.frames), "Calls", filter='any ~ "limit delta: -2"')
