@@ -10,7 +10,6 @@ from rdmatop.model.message import BLANK, Message
 from rdmatop.model.payload import Payload
 from rdmatop.model.protocol import ProtocolSpec
 from rdmatop.model.units import or_none
-from rdmatop.protocols.nfs.names import MAX_HANDLE_BYTES
 from rdmatop.protocols.nfs.programs.catalogue import find_program
 from rdmatop.protocols.nfs.programs.nfs4 import NFS4
 from rdmatop.protocols.nfs.programs.nfs4_types import STATEID
@@ -18,6 +17,7 @@ from rdmatop.protocols.nfs.spec import SPEC
 from rdmatop.protocols.nfs.wire import rpcrdma
 from rdmatop.protocols.nfs.wire.schema import Program
 from rdmatop.protocols.nfs.wire.skim import Body
+from rdmatop.protocols.nfs.wire.xdr import MAX_HANDLE_BYTES
 from rdmatop.wire.octets import be32
 
 MAX_SUBJECTS: Final = 16  # other handles, and other stateids, of one call

@@ -112,7 +112,7 @@ class FlatReader:
         if message.invalidates >= 0 and not _offers(chunk, message.invalidates):
             return None
         file = call.file
-        if file is None or (shape.version == 3 and not file.mount):
+        if file is None or (shape.version == 3 and shape.attributes_at and not file.mount):
             return None  # its attributes will name the mount
         decoder, routine = session.decoder, self._routine
         client = decoder.tracker.undisturbed_client(call)

@@ -8,10 +8,9 @@ from rdmatop.model.call import File, handle_label
 from rdmatop.model.state import State
 from rdmatop.model.units import wire_text
 from rdmatop.protocols.nfs.exports import Exports
+from rdmatop.protocols.nfs.wire.xdr import MAX_HANDLE_BYTES, MAX_NAME_BYTES
 
 MAX_FILES: Final = 100_000
-MAX_NAME_BYTES: Final = 1024
-MAX_HANDLE_BYTES: Final = 128
 
 
 class Names(State):

@@ -11,11 +11,11 @@ from librt.strings import read_u32_be as word  # inlined, where it is only compa
 from mypy_extensions import i64, mypyc_attr
 
 from rdmatop.model.call import Chunk, Segment
-from rdmatop.protocols.nfs.names import MAX_HANDLE_BYTES
 from rdmatop.protocols.nfs.programs.catalogue import NFS
 from rdmatop.protocols.nfs.wire import rpc
 from rdmatop.protocols.nfs.wire.rpcrdma import MAX_SEGMENTS, RDMA_MSG
 from rdmatop.protocols.nfs.wire.skim import COMPOUND
+from rdmatop.protocols.nfs.wire.xdr import MAX_HANDLE_BYTES
 from rdmatop.wire.octets import be32, be64
 
 CREDITS: Final = 8

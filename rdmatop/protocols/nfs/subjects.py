@@ -5,11 +5,11 @@ from typing import Final
 from rdmatop.model.units import wire_text
 from rdmatop.protocols.nfs.call import Half, RpcCall
 from rdmatop.protocols.nfs.exports import MAX_PATH_BYTES, below
-from rdmatop.protocols.nfs.names import MAX_HANDLE_BYTES, Names
+from rdmatop.protocols.nfs.names import Names
 from rdmatop.protocols.nfs.nfs import DESCENDS, LEAVES, ROOT
 from rdmatop.protocols.nfs.programs.nfs4_types import ATTRIBUTES
 from rdmatop.protocols.nfs.wire.skim import Body, skim
-from rdmatop.protocols.nfs.wire.xdr import Cut, Malformed, Xdr
+from rdmatop.protocols.nfs.wire.xdr import MAX_HANDLE_BYTES, Cut, Malformed, Xdr
 from rdmatop.wire.operation import Operation
 
 # These show more than the one handle that they address.

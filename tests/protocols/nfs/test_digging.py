@@ -10,11 +10,13 @@ from fixtures import state as nfs
 from fixtures.capture import lab, lab_path
 from fixtures.rpc import opaque, u32, u64
 from fixtures.state import FILE, OTHER, ROOT, Mount, Op, holding, putfh
+from rdmatop.engine.sink import Sink
 from rdmatop.filter.syntax import names, parse
+from rdmatop.history import columns
 from rdmatop.model.latency import Latencies
 from tests import tshark
 from tests.screen import answer, opened, rows
-from tests.support import analyse, rdmatop, save
+from tests.support import analyse, rdmatop, run_analysis, save
 
 PUTROOTFH, SAVEFH = Op(24), Op(32)
 
@@ -205,3 +207,13 @@ def test_statuses_are_counted_by_purpose():
 def test_the_report_names_a_purposes_time_after_that_purpose():
     report = rdmatop(lab_path("nfs4.1-roce"), "--filter", "purpose == CLOSE").stdout
     assert "Where their time went\n  CLOSE: " in report
+
+
+def test_a_handle_above_the_protocols_limit_is_not_kept_whole(tmp_path):
+    def kept(handle):
+        mount = holding(tcp=True)
+        mount.call(putfh(handle), nfs.getattr_())
+        analysis = run_analysis([save(tmp_path / "capture", mount.frames)], Sink())
+        return len(columns.dumps(analysis.engine.ledger.shared))
+
+    assert kept(b"h" * 100_000) < kept(b"h" * 128) + 10_000

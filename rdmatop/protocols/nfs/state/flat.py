@@ -6,6 +6,7 @@ from mypy_extensions import i64
 
 from rdmatop.model.payload import Payload
 from rdmatop.protocols.nfs.call import RpcCall
+from rdmatop.protocols.nfs.demands import HIGHEST_SLOT
 from rdmatop.protocols.nfs.names import Names
 from rdmatop.protocols.nfs.shape import SEQUENCE_RESULT, STATEID_BYTES, Shape, take
 from rdmatop.protocols.nfs.state import replays, results
@@ -19,7 +20,6 @@ from rdmatop.wire.octets import be32, be64
 # In SEQUENCE's arguments and its result.
 NUMBER: Final = 16
 SLOT: Final = 20
-HIGHEST_SLOT: Final = 24
 CACHE: Final = 28
 TARGET_SLOT: Final = 28
 

@@ -8,11 +8,11 @@ from rdmatop.engine.ledger import Ledger
 from rdmatop.model.call import File, Problem
 from rdmatop.model.connection import Connection
 from rdmatop.protocols.nfs.call import Half, RpcCall
-from rdmatop.protocols.nfs.names import MAX_HANDLE_BYTES, Names
+from rdmatop.protocols.nfs.names import Names
 from rdmatop.protocols.nfs.state.events import BY_STATUS, Sign
 from rdmatop.protocols.nfs.state.held import Entry, Mark, Session, remember
 from rdmatop.protocols.nfs.state.store import MAX_RECENT, Client, NfsState
-from rdmatop.protocols.nfs.wire.xdr import Cut, Xdr
+from rdmatop.protocols.nfs.wire.xdr import MAX_HANDLE_BYTES, Cut, Xdr
 
 # Linux waits at most 30 s between tries, and renews a lease every 60 s.
 PAUSE_NS: Final = 100_000_000_000

@@ -6,7 +6,14 @@ from mypy_extensions import i64, mypyc_attr
 
 from rdmatop.protocols.nfs.wire import schema
 from rdmatop.protocols.nfs.wire.schema import Procedure, Program, Type
-from rdmatop.protocols.nfs.wire.xdr import NO_LIMIT, Cut, Malformed, Xdr
+from rdmatop.protocols.nfs.wire.xdr import (
+    MAX_HANDLE_BYTES,
+    MAX_NAME_BYTES,
+    NO_LIMIT,
+    Cut,
+    Malformed,
+    Xdr,
+)
 from rdmatop.wire.operation import Extent, Operation
 
 # Servers accept between 8 and a few hundred operations.
@@ -171,14 +178,14 @@ def _opaque(xdr: Xdr, role: i64, operation: Operation) -> None:
             xdr.skip(length)
     elif role == schema.HANDLE:
         if operation.handle is None:
-            operation.handle = xdr.fixed(length)
+            operation.handle = xdr.first(length, MAX_HANDLE_BYTES)
         else:
-            operation.second_handle = xdr.fixed(length)
+            operation.second_handle = xdr.first(length, MAX_HANDLE_BYTES)
     elif role == schema.NAME:
         if operation.name is None:
-            operation.name = xdr.fixed(length)
+            operation.name = xdr.first(length, MAX_NAME_BYTES)
         else:
-            operation.second_name = xdr.fixed(length)
+            operation.second_name = xdr.first(length, MAX_NAME_BYTES)
     elif role == schema.ENTRY_NAME:
         operation.entry = xdr.fixed(length)
     elif role == schema.ENTRY_HANDLE:

@@ -7,6 +7,8 @@ from mypy_extensions import i64, mypyc_attr
 from rdmatop.model.payload import Payload
 from rdmatop.wire.octets import be32, be64
 
+MAX_NAME_BYTES: Final = 1024
+MAX_HANDLE_BYTES: Final = 128
 NO_LIMIT: Final = 1 << 60
 
 
@@ -79,6 +81,11 @@ class Xdr:
         if len(data) < size:
             raise Cut
         return data
+
+    def first(self, size: i64, most: i64) -> bytes:
+        """Passes over `size` bytes, and returns no more than `most` of them."""
+        data = self.fixed(size)
+        return data[:most] if size > most else data
 
     def opaque(self) -> bytes:
         return self.fixed(self.u32())
