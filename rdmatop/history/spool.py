@@ -35,11 +35,8 @@ class Spool:
         size = len(head) + len(tail)
         try:
             if not self._files or (self._segment_bytes and self._size >= self._segment_bytes):
-                self._files.append(tempfile.TemporaryFile(prefix="rdmatop-", buffering=0))  # noqa: SIM115
+                self._files.append(self._next_file())
                 self._size = 0
-                if len(self._files) > SEGMENTS:
-                    self._files.pop(0).close()
-                    self.oldest += 1
             write_at(self._files[-1].fileno(), head, self._size)
             write_at(self._files[-1].fileno(), tail, self._size + len(head))
         except OSError as error:
@@ -57,3 +54,9 @@ class Spool:
     def close(self) -> None:
         for file in self._files:
             file.close()
+
+    def _next_file(self) -> IO[bytes]:
+        if len(self._files) < SEGMENTS:
+            return tempfile.TemporaryFile(prefix="rdmatop-", buffering=0)
+        self.oldest += 1
+        return self._files.pop(0)  # writing over its pages is cheaper than getting new ones
