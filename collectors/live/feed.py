@@ -1,6 +1,5 @@
 """One child process, and the events made from what it prints."""
 
-import fcntl
 import os
 import select
 import signal
@@ -10,13 +9,13 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 
+from rdmatop.collectors.ahead import widen
 from rdmatop.collectors.source import SourceError
 from rdmatop.model.block import BLOCK_BYTES, Block
 from rdmatop.model.events import Event
 from rdmatop.model.units import one_line
 
 ROUND_SECONDS = 0.1
-PIPE_BYTES = 1024 * 1024
 MAX_LINE_BYTES = 4096
 # Packets from different receive queues can come slightly out of order.
 REORDER_NS = 100_000_000
@@ -71,8 +70,7 @@ class Feed:
         self._stdin, self._stdout, self._stderr = stdin, stdout, stderr
         self.readable = [stderr.fileno(), stdout.fileno()]
         os.set_blocking(stdin.fileno(), False)
-        with suppress(AttributeError, OSError):  # Linux only, and only up to its limit
-            fcntl.fcntl(stdout, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
+        widen(stdout.fileno())
 
     def on_output(self, data: bytes) -> None:
         raise NotImplementedError

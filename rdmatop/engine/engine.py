@@ -187,7 +187,7 @@ class Engine(State):
                 decode(packet, link_type, at, end, wire_length)
             facts.bytes += packet.size
             if now >= facts.since_ns:
-                facts.activity.add_packets(now, 1, packet.size)
+                facts.activity.add_bytes(now, packet.size)
             if packet.end < packet.wire_end:
                 facts.snapped.add(packet.frame, now)
             if block.marks and not self._first_sighting(block, index):

@@ -53,8 +53,9 @@ class Past(Records):
             return call
         call = self._history.call(serial)
         if call is not None and call.file and call.file.named_frame > self.facts.packets:
-            handle, call = call.file.handle, copy(call)
-            call.file = File(handle, handle_label(handle))
+            named, call = call.file, copy(call)
+            call.file = File(named.handle, handle_label(named.handle))
+            call.file.server = named.server
         return call
 
     def changing(self) -> list[Call]:

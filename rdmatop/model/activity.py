@@ -13,7 +13,6 @@ RECENT_SECONDS: Final = 300
 @mypyc_attr(acyclic=True)
 class Interval:
     def __init__(self) -> None:
-        self.packets: i64 = 0
         self.bytes: i64 = 0
         self.calls = 0  # answered in it
         self.latency_ns = 0  # their sum
@@ -26,7 +25,6 @@ class Interval:
             self.slowest_ns = latency_ns
 
     def absorb(self, other: "Interval") -> None:
-        self.packets += other.packets
         self.bytes += other.bytes
         self.calls += other.calls
         self.latency_ns += other.latency_ns
@@ -46,10 +44,9 @@ class Activity:
         self._from_ns: i64 = 0
         self._until_ns: i64 = 0
 
-    def add_packets(self, time_ns: i64, count: i64, size: i64) -> None:
+    def add_bytes(self, time_ns: i64, size: i64) -> None:
         if not self._from_ns <= time_ns < self._until_ns:
             self._move(time_ns)
-        self._current.packets += count
         self._current.bytes += size
         self._second.bytes += size
 

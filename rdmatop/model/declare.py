@@ -6,6 +6,7 @@ names, and the standard functions accept these classes.
 """
 
 from collections.abc import Callable, Iterable
+from itertools import repeat
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -88,7 +89,8 @@ def _initialiser(
 
 
 def _values(instance: object) -> dict[str, Any]:
-    return {name: getattr(instance, name) for name in field_names(type(instance)) or ()}
+    names = field_names(type(instance)) or ()
+    return dict(zip(names, map(getattr, repeat(instance), names), strict=True))
 
 
 def _repr(instance: object) -> str:
@@ -102,7 +104,7 @@ def _replace(instance: object, /, **changes: object) -> object:
 
 def _asdict(value: object) -> object:
     if isinstance(value, (list, tuple)):
-        return type(value)(map(_asdict, value))
+        return type(value)([each if type(each) in _PLAIN else _asdict(each) for each in value])
     if field_names(type(value)):
         value = _values(value)
     if not isinstance(value, dict):

@@ -1,8 +1,8 @@
 """A stretch's sums, as shares of its time and as rates."""
 
+from rdmatop.model.clock import SECOND
 from rdmatop.model.stretch import Load, Stretch
 
-SECOND_NS = 1_000_000_000
 SMALL_BYTES = 32768  # below this, a call costs more than its data on any RDMA fabric
 FULL = 0.8  # of a link or a window: the rest is headers and turning around
 MOSTLY = 0.7
@@ -48,7 +48,7 @@ class Figures:
         return max(*parts, self.idle, self.flow_control, self.recovery)
 
     def bps(self, size: int) -> float:
-        return 8 * size * SECOND_NS / self.duration_ns
+        return 8 * size * SECOND / self.duration_ns
 
     def busy(self, load: Load) -> float:
         return min(1.0, load.busy_ns / self.duration_ns)
@@ -69,10 +69,10 @@ class Figures:
 
     def bytes_per_s(self) -> float:
         start_ns, end_ns = self.working()
-        return self.data_bytes * SECOND_NS / max(1, end_ns - start_ns)
+        return self.data_bytes * SECOND / max(1, end_ns - start_ns)
 
     def calls_per_s(self) -> float:
-        return self.stretch.calls * SECOND_NS / self.duration_ns
+        return self.stretch.calls * SECOND / self.duration_ns
 
     def connections(self) -> float:
         """How many connections would carry the calls, if each took as many as the busiest."""
@@ -82,4 +82,4 @@ class Figures:
 
 def train_bps(load: Load) -> float:
     """The rate within messages: that of the narrowest link before the capture point, or 0."""
-    return 8 * load.train_bytes * SECOND_NS / load.train_ns if load.train_ns else 0.0
+    return 8 * load.train_bytes * SECOND / load.train_ns if load.train_ns else 0.0

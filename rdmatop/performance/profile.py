@@ -5,10 +5,11 @@ from collections import Counter
 from rdmatop.engine.phases import covered
 from rdmatop.model import labels
 from rdmatop.model.bottleneck import Limit
+from rdmatop.model.clock import SECOND
 from rdmatop.model.declare import dataclass
 from rdmatop.model.finding import Finding
 from rdmatop.performance.bottlenecks import Judged
-from rdmatop.performance.figures import SECOND_NS, Figures
+from rdmatop.performance.figures import Figures
 from rdmatop.performance.steady import joined
 
 MINOR = 0.1  # of the greatest stretch: a mount, a probe or a keep-alive
@@ -61,8 +62,8 @@ def _pace(work: list[Judged]) -> Pace:
     return Pace(
         figures,
         limits.most_common(1)[0][0],
-        figures.data_bytes * SECOND_NS / working_ns,
-        whole.calls * SECOND_NS / working_ns,
+        figures.data_bytes * SECOND / working_ns,
+        whole.calls * SECOND / working_ns,
         _terms(work[0]),
     )
 

@@ -140,9 +140,10 @@ class Viewer:
             return None
         if self._detail is None or self._detail.subject != subject:
             pane, history = self.panes[subject.pane], self.scene.history
-            frame = history.frame(pane.frame(subject.key)) if history else None
-            shown = (frame.number, frame.data) if frame else (0, b"")
+            shown = (0, b"")
             try:
+                if frame := history and history.frame(pane.frame(subject.key)):
+                    shown = (frame.number, frame.data)
                 nodes, packets = pane.detail(subject.key), pane.packet_filter(subject.key)
             except Exception as error:
                 nodes, packets = [Node(f"! {FAULT} hides this: {error!r}.", role="error")], ""

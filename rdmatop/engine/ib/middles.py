@@ -136,7 +136,7 @@ class Middles:
         facts.packets += count
         facts.rdma_packets += count
         facts.bytes += size
-        facts.activity.add_packets(last.time_ns, count, size)
+        facts.activity.add_bytes(last.time_ns, size)
         end.packets += count
         end.bytes += size
         facts.end_ns = shortcut.connection.last_ns = end.last_ns = last.time_ns

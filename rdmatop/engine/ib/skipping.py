@@ -187,7 +187,7 @@ class SkippingFlow(Flow):
         facts.skipped_packets += count
         facts.skipped_bytes += size
         if packet.time_ns >= facts.since_ns:
-            facts.activity.add_packets(packet.time_ns, 1, size)
+            facts.activity.add_bytes(packet.time_ns, size)
 
 
 def _inside(message: Message, psn: i64) -> bool:

@@ -36,8 +36,11 @@ def on_tcp(connection: Connection) -> bool:
 
 def carried(connection: Connection, side: int) -> int:
     """The packets of its QP or socket. The CM has a QP of its own, and so may take another path."""
-    by_cm = sum(step.side == side and step.name in CM_MESSAGES for step in connection.steps)
-    return connection.ends[side].packets - by_cm
+    packets: int = connection.ends[side].packets
+    for step in connection.steps:
+        if step.side == side and step.name in CM_MESSAGES:
+            packets -= 1
+    return packets
 
 
 def answered_unseen(connection: Connection) -> bool:
@@ -112,7 +115,7 @@ def _skipped_steps(connection: Connection, facts: Facts) -> int:
     """The messages of a handshake that a later one shows to have been sent."""
     if connection.inferred or connection.one_way() or on_tcp(connection):
         return 0
-    names = {step.name for step in connection.steps}
+    names = [step.name for step in connection.steps]
     began_before = connection.start_ns - facts.start_ns < SECOND
     no_request = "REP" in names and "REQ" not in names and not began_before
     unasked = "DREP" in names and "DREQ" not in names
