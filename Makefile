@@ -36,11 +36,12 @@ lint: .venv/installed
 	.venv/bin/mypy setup.py benchmarks bundle fuzz docs/screenshot.py
 	.venv/bin/lint-imports
 
-# The corpus and any crashing input stay in .fuzz. Some faults show only when compiled.
-fuzz: .venv/installed .venv-compiled/installed
-	.venv/bin/pip install -q -e '.[fuzz]'
+# The corpus and any crashing input stay in .fuzz. The compiled modules call libFuzzer, so it is
+# loaded first.
+fuzz: .venv-fuzz/installed .venv-compiled/installed
 	set -e; for harness in containers transports protocols; do \
-		.venv/bin/python -m fuzz $$harness .fuzz -max_total_time=$(FUZZ_SECONDS); \
+		LD_PRELOAD=$$(echo $(CURDIR)/.venv-fuzz/lib/*/site-packages/ubsan_with_fuzzer.so) \
+		.venv-fuzz/bin/python fuzz $$harness .fuzz -max_total_time=$(FUZZ_SECONDS); \
 		.venv-compiled/bin/python fuzz/replay.py $$harness .fuzz/$$harness/*; \
 	done
 
@@ -64,6 +65,13 @@ clean:
 	$(PYTHON) -m venv --clear .venv-compiled
 	rm -rf build
 	.venv-compiled/bin/pip install -q '$(COMPILED)[test]'
+	touch $@
+
+.venv-fuzz/installed: pyproject.toml setup.py $(SOURCES)
+	$(PYTHON) -m venv --clear .venv-fuzz
+	rm -rf build
+	CC=clang LDSHARED='clang -shared' CFLAGS=-fsanitize=fuzzer-no-link \
+		.venv-fuzz/bin/pip install -q '.[test,fuzz]'
 	touch $@
 
 .venv-newest/installed: pyproject.toml setup.py $(SOURCES)
