@@ -481,6 +481,26 @@ def verifier_for_each_file():
     return mount
 
 
+def two_verifiers(second_host):
+    """A file gets a verifier that is known from another, for the same client or a second."""
+    first = Mount()
+    second = first if second_host == 1 else Mount(first.wire, host=second_host)
+    first.write3(0, 7)
+    second.write3(0, 8, OTHER)
+    second.write3(4, 8)
+    return first
+
+
+@fault("server-restarted", "changed its write verifier with no reconnect")
+def verifier_that_changes_for_one_client():
+    return two_verifiers(1)
+
+
+@harmless()
+def verifier_for_each_client():
+    return two_verifiers(3)
+
+
 @fault("server-restarted", "SM_NOTIFY", "lost its lock", "lockd: failed to reclaim lock")
 def restart_told_by_nsm():
     mount = Mount(tcp=True)
@@ -498,6 +518,32 @@ def lease_that_runs_out_in_version_4_1():
     mount.introduce()
     mount.call(putfh(), state.reopen(5).fails(state.NO_GRACE))
     return mount
+
+
+def expiry_after_a_resend(idle_seconds):
+    """The capture begins after the last renewal, this long before a call times out once."""
+    mount = holding(minor=0)
+    mount.frames.clear()
+    mount.wire.ping(8, 9)
+    mount.wait(idle_seconds)
+    xid = mount.next_xid()
+    first = rpc.ask(mount.link, xid, ack=False)
+    mount.wait(0.5)
+    mount.wire.put(mount.frames[first - 1].data)
+    rpc.answer(mount.link, xid)
+    mount.call(putfh(), state.write(2).fails(state.EXPIRED))
+    return mount
+
+
+@fault("packet-loss", "as its lease ran out")
+def outage_whose_end_the_capture_begins_with():
+    return expiry_after_a_resend(0)
+
+
+def test_a_brief_loss_in_a_long_silence_did_not_cost_the_lease():
+    alarms = analyse(expiry_after_a_resend(200).frames).alarms
+    sides = {each["code"]: each["side"] for each in alarms}
+    assert sides == {"packet-loss": "network", "state-lost": None}
 
 
 @fault("state-lost", "answered BADSESSION, and no reclaim was seen", side=None)
@@ -780,6 +826,35 @@ def size_that_somebody_else_changed():
 @harmless()
 def size_that_the_client_changed():
     return looping(3, lambda n: state.truncate(1) if n == 1 else state.getattr_(8192 >> n))
+
+
+def told(*replies):
+    """Each is a client's host number, and an operation on one file."""
+    wire = Wire()
+    mounts = {host: Mount(wire, host=host).introduce() for host in (1, 3)}
+    for host, op in replies:
+        mounts[host].call(putfh(), op)
+    return wire
+
+
+@fault("protocol-violation", "now has 4,096")
+def size_that_shrinks_for_one_of_two_clients():
+    return told((1, state.getattr_(8192)), (3, state.getattr_(8192)), (3, state.getattr_(4096)))
+
+
+@harmless()
+def size_that_lags_for_another_client():
+    return told((1, state.getattr_(8192)), (3, state.getattr_(4096)))
+
+
+@fault("protocol-violation", "ended a file at 8 bytes")
+def end_of_file_before_the_size_that_this_client_was_told():
+    return told((3, state.getattr_(8192)), (3, state.read(1, eof=1)), (3, state.getattr_(8192)))
+
+
+@harmless()
+def end_of_file_before_the_size_that_another_client_was_told():
+    return told((1, state.getattr_(8192)), (3, state.read(1, eof=1)), (1, state.getattr_(8192)))
 
 
 def ended(size, change):

@@ -33,6 +33,7 @@ class Loss:
     grace: Sign | None
     verifier: Sign | None
     namesake: Sign | None
+    captured_from_ns: int
     reason: str = ""
     evidence: str = ""
     confidence: Confidence = "certain"
@@ -46,6 +47,12 @@ class Loss:
         """Since the lease was last seen to be renewed, or -1."""
         renewed = self.recovery.renewed
         return self.first.time_ns - renewed.time_ns if renewed else -1
+
+    @property
+    def least_silence_ns(self) -> int:
+        """If no renewal was captured, the last one came before the capture began."""
+        renewed = self.recovery.renewed
+        return self.silence_ns if renewed else self.first.time_ns - self.captured_from_ns
 
     def lapsed(self) -> bool:
         lease_ns = self.recovery.server.lease_ns
@@ -78,7 +85,7 @@ def losses(facts: Facts) -> list[Loss]:
         )
         namesake = namesakes.get(pair(recovery))
         near = namesake is not None and _near(namesake, recovery)
-        loss = Loss(recovery, grace, verifier, namesake if near else None)
+        loss = Loss(recovery, grace, verifier, namesake if near else None, facts.start_ns)
         loss.reason, loss.evidence, loss.confidence = _reason(loss)
         found.append(loss)
     return found

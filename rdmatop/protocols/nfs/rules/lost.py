@@ -68,7 +68,7 @@ def outlasted(cause: Occurrence[Any], effect: Occurrence[Any]) -> float:
         cause.end_ns + SECOND < renewed.time_ns or loss.silence_ns < lease_ns
     ):
         return 0.0
-    return float(cause.fatal or 2 * (cause.end_ns - cause.start_ns) >= loss.silence_ns)
+    return float(cause.fatal or 2 * (cause.end_ns - cause.start_ns) >= loss.least_silence_ns)
 
 
 def _what(group: Group[Lost]) -> str:
