@@ -354,6 +354,63 @@ def test_an_unanswered_call_names_its_stage(stage, ack, moved):
     assert stage in result.finding("call-unanswered")["summary"]
 
 
+def answers_ping(wire):
+    wire.ping(1, 2)
+
+
+def stops_answering_ping(wire):
+    wire.ping(1, 2)
+    for _ in range(3):
+        wire.wait(SECOND)
+        wire.ip(1, 2, 1, bytes.fromhex("0800f7fd00010001"))
+
+
+def talks_iwarp(wire):
+    mounted(wire, Iwarp, client_port=50002)
+
+
+@pytest.mark.parametrize("attempt", [Roce.request, lambda link: Tcp(link.wire).segment(CLIENT, 2)])
+@pytest.mark.parametrize(
+    ("sign", "ago_s", "side"),
+    [
+        (answers_ping, 2, "network"),
+        (answers_ping, 200, None),
+        (stops_answering_ping, 2, None),
+        (talks_iwarp, 200, None),
+    ],
+)
+def test_only_a_recent_sign_of_life_clears_a_host_that_does_not_answer(attempt, sign, ago_s, side):
+    link = Roce()
+    sign(link.wire)
+    link.wire.wait(ago_s * SECOND)
+    for _ in range(3):
+        attempt(link)
+        link.wire.wait(4 * SECOND)
+    assert raised(link.frames)["connect-unanswered"]["side"] == side
+
+
+def test_a_host_that_talks_another_fabric_meanwhile_is_up():
+    link = connect_unanswered(True)
+    talks_iwarp(link.wire)
+    finding = raised(link.frames)["connect-unanswered"]
+    assert finding["side"] == "network" and "the host talks iWARP" in finding["summary"]
+
+
+@pytest.mark.parametrize(("heard", "side"), [(True, "network"), (False, None)])
+def test_only_the_silent_hosts_own_packets_show_it_to_be_up(heard, side):
+    """On a connection that it had made itself, so that the roles are reversed."""
+    wire = Wire()
+    back = Tcp(wire, hosts=(2, 1), client_port=50002).open()
+    back.record(CLIENT, rpc.getattr_call(1))
+    for _ in range(3):
+        wire.wait(4 * SECOND)
+        Tcp(wire).segment(CLIENT, 0x02)
+    back.record(SERVER, rpc.getattr_reply(1))
+    if heard:
+        back.segment(CLIENT, 0x10)
+    assert raised(wire.frames)["connect-unanswered"]["side"] == side
+
+
 def test_a_reply_that_the_sniffer_may_have_missed_is_not_called_absent():
     link = mounted()
     rpc.ask(link, 2)

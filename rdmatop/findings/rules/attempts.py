@@ -1,11 +1,15 @@
 """How a connect failed, whatever it was for."""
 
+from rdmatop.engine.facts import Facts
+from rdmatop.model.clock import SECOND
 from rdmatop.model.connection import CONNECTING, REFUSED, Connection, Step
 from rdmatop.wire import cm
+from rdmatop.wire.probe import PING
 
 REFUSALS = ("REJ", "RST", "MPA Reply")
 # The latest of these that was sent is the one that waits, for one of its answers.
 ANSWERS = {"REP": ("RTU",), "REQ": ("REP", "MRA"), "SYN": ("SYN-ACK",)}
+ALIVE_NS = 30 * SECOND  # a sign of life that is further from a connect says nothing of its time
 
 
 def failing_step(connection: Connection) -> Step | None:
@@ -32,3 +36,19 @@ def failure_code(step: Step) -> str:
 
 def is_routine(step: Step, succeeded_later: bool) -> bool:
     return step.code in cm.REJECT_REDIRECTS or (step.code == cm.REJECT_STALE and succeeded_later)
+
+
+def ping_reply(connection: Connection, step: Step, facts: Facts) -> int:
+    """The frame in which the host that ignored `step` answered ping about then, or 0."""
+    asker, target = connection.ends[step.side], connection.ends[1 - step.side]
+    pings = facts.probes.get((PING, asker.host(), target.host()))
+    if pings is None or not pings.replies.count:
+        return 0
+    # Only the first reply's time is kept. The last ping may be in flight, or its reply missed.
+    near = connection.start_ns - ALIVE_NS <= pings.replies.start_ns <= connection.last_ns + ALIVE_NS
+    steady = pings.replies.count + 1 >= pings.requests.count
+    return pings.replies.frames[0] if near and steady else 0
+
+
+def heard_since(connection: Connection, host: int, since_ns: int) -> bool:
+    return any(end.last_ns > since_ns and end.host() == host for end in connection.ends)

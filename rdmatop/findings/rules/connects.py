@@ -3,18 +3,25 @@
 from collections.abc import Iterator
 from typing import Any
 
-from rdmatop.engine.facts import Facts
+from rdmatop.engine.facts import MAX_FRAMES, Facts
 from rdmatop.findings import diagnosis
 from rdmatop.findings.occurrence import Group, Occurrence, Words, side_of, who
 from rdmatop.findings.rules import sockets
-from rdmatop.findings.rules.attempts import REFUSALS, failing_step, failure_code, is_routine
+from rdmatop.findings.rules.attempts import (
+    ALIVE_NS,
+    REFUSALS,
+    failing_step,
+    failure_code,
+    heard_since,
+    is_routine,
+    ping_reply,
+)
 from rdmatop.findings.rules.reconnects import fallbacks, loops
 from rdmatop.findings.scope import on
 from rdmatop.model import labels
 from rdmatop.model.connection import CONNECTING, REFUSED, Connection, Step
 from rdmatop.model.units import duration, listed, plural, times
 from rdmatop.wire import cm
-from rdmatop.wire.probe import PING
 
 CARRIERS = {"roce-v2": "on UDP 4791", "roce-v1": "on RoCE v1 (EtherType 0x8915)"}
 ROCE_CHECK = "Check firewalls on the path, and that both ends use the same RoCE version and VLAN."
@@ -119,17 +126,16 @@ def _refused(group: Group[Attempt]) -> Words:
 
 def _unanswered(group: Group[Attempt]) -> Words:
     connection, step = group.items[0]
-    asker, target = connection.ends[step.side], connection.ends[1 - step.side]
+    target = connection.ends[1 - step.side]
     sent = sum(each.name == step.name for attempt, _ in group.items for each in attempt.steps)
     carrier = CARRIERS.get(
         connection.fabric, f"on port {target.port}" if step.name == "SYN" else "over the CM"
     )
-    pings = group.facts.probes.get((PING, asker.host(), target.host()))
     working = {
         other.fabric
         for other in group.facts.connections.values()
         if other.fabric != connection.fabric and _is_rdma(other, group.facts)
-        and not other.one_way() and target.host() in other.hosts()
+        and not other.one_way() and heard_since(other, target.host(), step.time_ns - ALIVE_NS)
     }  # fmt: skip
     what = step.name
     if connection.protocol in FABRIC_PROTOCOLS:
@@ -139,9 +145,9 @@ def _unanswered(group: Group[Attempt]) -> Words:
     if working:
         names = listed([labels.FABRIC_NAMES[fabric] for fabric in sorted(working)])
         alive = f"; the host talks {names}, but does not answer {carrier}"
-    elif pings is not None and pings.replies.count:
+    elif ping := ping_reply(connection, step, group.facts):
         alive = f"; the host answers ping, but not {carrier}"
-        frames = [pings.replies.frames[0], *frames]
+        frames = [ping, *frames]
     return Words(
         f"The {who(connection, 1 - step.side)} never answered {plural(sent, what)} in"
         f" {duration(group.own_ns())}{alive}.",
@@ -155,5 +161,5 @@ def _unanswered(group: Group[Attempt]) -> Words:
         log_text=None
         if connection.protocol in FABRIC_PROTOCOLS
         else diagnosis.of(connection, group.facts).connect_unanswered,
-        frames=tuple(sorted(frames)[:32]),
+        frames=tuple(sorted(frames)[: 2 * MAX_FRAMES]),
     )

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from rdmatop.engine.facts import Facts
 from rdmatop.findings import diagnosis, logs
 from rdmatop.findings.occurrence import Group, Occurrence, Words, who
-from rdmatop.findings.rules.attempts import failing_step, failure_code
+from rdmatop.findings.rules.attempts import failing_step, failure_code, heard_since, ping_reply
 from rdmatop.findings.scope import on
 from rdmatop.model.connection import CONNECTING, REFUSED, TCP, Connection, Step
 from rdmatop.model.units import duration, plural, times
-from rdmatop.wire.probe import PING
 
 Attempt = tuple[Connection, Step, str]
 
@@ -60,9 +59,9 @@ def _describe(group: Group[Attempt]) -> Words:
             log_text=logs.program("Connection refused"),
         )
     sent = sum(each.name == step.name for attempt, _, _ in group.items for each in attempt.steps)
-    pings = group.facts.probes.get((PING, connection.client().host(), connection.server().host()))
-    alive = (pings is not None and pings.replies.count > 0) or any(
-        other.hosts() == connection.hosts() and other.server().last_ns > connection.start_ns
+    hosts, silent = connection.hosts(), connection.server().host()
+    alive = ping_reply(connection, step, group.facts) > 0 or any(
+        other.hosts() == hosts and heard_since(other, silent, connection.start_ns)
         for other in group.facts.connections.values()
     )
     return Words(
