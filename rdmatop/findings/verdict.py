@@ -6,6 +6,7 @@ from rdmatop.engine.facts import Facts
 from rdmatop.engine.host import BYPASS_PACKETS
 from rdmatop.findings import faults, remedies
 from rdmatop.findings.coverage import Coverage, Doubt
+from rdmatop.findings.rules import violations
 from rdmatop.findings.rules.hangs import is_overdue
 from rdmatop.findings.unanswered import UNKNOWN, unanswered
 from rdmatop.model.call import ANSWERED
@@ -37,7 +38,7 @@ def verdict(facts: Facts, shown: list[Finding], judged: list[Finding], error: st
     """A filter narrows the faults that are `shown`, but hides no doubt among those `judged`."""
     if any(finding.at_least("warning") for finding in shown):
         return Verdict(FAULT)
-    own = [finding for finding in judged if finding.code in BLINDING]
+    own = [finding for finding in judged if _leaves_open(finding)]
     doubts = [Doubt(finding.summary, finding.next_check) for finding in own]
     if error:
         doubts.append(Doubt("The source failed before its end.", "Mend that, and run it again."))
@@ -47,6 +48,11 @@ def verdict(facts: Facts, shown: list[Finding], judged: list[Finding], error: st
     except Exception as failure:
         doubts = [Doubt(faults.summary("the verdict open", repr(failure)), faults.CHECK)]
     return Verdict("unknown", tuple(doubts)) if doubts else Verdict("healthy")
+
+
+def _leaves_open(finding: Finding) -> bool:
+    unproven = finding.code == violations.CODE and finding.severity == "info"
+    return unproven or finding.code in BLINDING
 
 
 def _nothing_to_judge(facts: Facts) -> list[Doubt]:

@@ -4,7 +4,19 @@ import pytest
 
 from fixtures import damage, rpc
 from fixtures.capture import lab
-from fixtures.dialogue import CLIENT, MS, NAK, RNR_NAK, SECOND, SERVER, Infiniband, Roce, Tcp, Wire
+from fixtures.dialogue import (
+    CLIENT,
+    MS,
+    NAK,
+    RNR_NAK,
+    SECOND,
+    SERVER,
+    Infiniband,
+    Iwarp,
+    Roce,
+    Tcp,
+    Wire,
+)
 from fixtures.forms import infiniband
 from tests.support import analyse
 
@@ -39,6 +51,90 @@ def test_resends_after_a_short_timeout_are_no_copies():
         link.wire.put(link.wire.frames[first - 1].data)
     link.disconnect()
     assert analyse(link.frames).codes == ["retries-exhausted"]
+
+
+def busy(link):
+    link.connect()
+    for xid in range(1, 40):
+        rpc.exchange(link, xid)
+        link.wire.wait(20 * MS)
+    return link
+
+
+def coarse(frames, tick_ns=MS):
+    return [each._replace(time_ns=each.time_ns // tick_ns * tick_ns) for each in frames]
+
+
+def overtaken(link):
+    """Twice an ACK is stamped before its request, which is too seldom to be a habit."""
+    for xid in range(100, 200):
+        rpc.exchange(link, xid)
+    for xid in (60, 61):
+        first = rpc.ask(link, xid)
+        call, ack = link.frames[first - 1 :]
+        link.frames[first - 1 :] = [ack, call._replace(time_ns=ack.time_ns + MS)]
+        link.wire.wait(2 * MS)
+        rpc.answer(link, xid)
+
+
+def write_outside_its_chunk(link):
+    link.send(CLIENT, rpc.header(70, writes=[[(5, 512, 0)]]) + rpc.read_call(70, 512))
+    link.write(SERVER, 5, 0, bytes(1024))
+    link.send(SERVER, rpc.header(70, writes=[[(5, 512, 0)]]) + rpc.read_reply(70, 512))
+    rpc.exchange(link, 71)
+    return link
+
+
+def test_another_connections_disorder_hides_no_violation():
+    link = write_outside_its_chunk(busy(Roce()))
+    overtaken(busy(Roce(link.wire, qpns=(18, 34), hosts=(3, 2))))
+    assert analyse(link.frames).facts.stamps.inexact()
+    assert alarms(link.frames) == [("protocol-violation", "server")]
+
+
+def test_a_violation_that_disorder_could_explain_is_no_alarm_and_no_clean_bill():
+    link = write_outside_its_chunk(busy(Roce()))
+    overtaken(link)
+    result = analyse(link.frames)
+    assert (result.alarms, result.document["verdict"]) == ([], "unknown")
+    assert result.finding("protocol-violation")["confidence"] == "possible"
+
+
+def test_a_coarse_clock_hides_no_violation():
+    link = write_outside_its_chunk(busy(Roce()))
+    assert alarms(coarse(link.frames)) == [("protocol-violation", "server")]
+
+
+@pytest.mark.parametrize(("side", "expected"), [(SERVER, ["peer-disconnected"]), (CLIENT, [])])
+def test_a_coarse_clock_still_shows_whose_fin_came_first(side, expected):
+    link = busy(Iwarp())
+    rpc.ask(link, 50)
+    link.wire.wait(20 * MS)
+    link.disconnect(side)
+    assert [code for code, _ in alarms(coarse(link.frames))] == expected
+
+
+def test_a_fin_that_overtakes_the_one_it_answers_blames_nobody():
+    link = busy(Iwarp())
+    rpc.ask(link, 50)
+    link.wire.wait(20 * MS)
+    link.disconnect(CLIENT)
+    link.frames[-3:-1] = link.frames[-2], link.frames[-3]
+    assert alarms(coarse(link.frames)) == []
+
+
+@pytest.mark.parametrize(
+    ("tick_ns", "expected"), [(MS, [("packet-loss", "network")]), (SECOND, [])]
+)
+def test_a_coarse_clock_hides_only_a_timeout_that_it_cannot_resolve(tick_ns, expected):
+    link = busy(Roce())
+    first = rpc.ask(link, 50, ack=False)
+    link.wire.wait(500 * MS)
+    link.wire.put(link.frames[first - 1].data)
+    rpc.answer(link, 50)
+    frames = coarse(link.frames, tick_ns)
+    assert alarms(frames) == expected
+    assert analyse(frames).document["verdict"] != "healthy"
 
 
 @pytest.mark.parametrize("syndrome", [NAK, RNR_NAK | 1])

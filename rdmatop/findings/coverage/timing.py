@@ -1,4 +1,8 @@
-"""How exact a capture's timestamps are, and when it was not recording."""
+"""How exact a capture's timestamps are, and when it was not recording.
+
+The engine cannot wait for a measure, so `Stamps.inexact` is true from the first hints on, which
+resends in a lossy capture also give. The rules ask here, where the whole capture is known.
+"""
 
 from math import gcd
 
@@ -6,13 +10,14 @@ from rdmatop.engine.facts import Facts
 from rdmatop.engine.stamps import Lull
 from rdmatop.findings.coverage.counts import Count
 from rdmatop.model.clock import SECOND
-from rdmatop.model.connection import UDP
+from rdmatop.model.connection import UDP, Connection
 from rdmatop.model.declare import dataclass
 
 Span = tuple[int, int]
 
 COARSE_NS = 1_000_000
 LONGEST_BATCH_NS = 2 * SECOND
+LATENESS_MARGIN = 4  # the worst that was measured need not be the worst that happened
 # A run of missing packets stands out if it is this long, and this many times the others.
 LONG_RUN, UNUSUAL = 32, 10
 # A client that waits resends, reconnects or sends a keep-alive well within this time.
@@ -40,6 +45,23 @@ def resolution(facts: Facts) -> Resolution:
         period_ns = min(stamps.period_ns or 2 * stamps.late_ns, LONGEST_BATCH_NS)
         return Resolution(max(stamps.late_ns, period_ns), batched=True)
     return Resolution()
+
+
+def lateness_ns(facts: Facts) -> int:
+    """How long after a packet a late stamp, or a mirror's copy, may make it seem sent again."""
+    stamps, error_ns = facts.stamps, resolution(facts).ns
+    if error_ns:
+        return min(SECOND, LATENESS_MARGIN * max(error_ns, stamps.late_ns))
+    mirrored = stamps.inexact() and 4 * facts.copies.count > facts.packets
+    return SECOND if mirrored else 0
+
+
+def keeps_order(connection: Connection, facts: Facts) -> bool:
+    """Whether the order of its two directions in the capture is that of the wire."""
+    stamps = facts.stamps
+    if not stamps.inexact():
+        return True
+    return connection.flawless() and not (stamps.late and resolution(facts).ns)
 
 
 def blind_spans(facts: Facts, whole: Count) -> list[Span]:

@@ -8,7 +8,7 @@ from rdmatop.engine.facts import Facts
 from rdmatop.findings import diagnosis
 from rdmatop.findings.causes import RECONNECT_NS
 from rdmatop.findings.coverage.counts import answered_unseen
-from rdmatop.findings.coverage.timing import LONGEST_BATCH_NS, resolution
+from rdmatop.findings.coverage.timing import LONGEST_BATCH_NS, keeps_order, resolution
 from rdmatop.findings.edge import SLACK_NS
 from rdmatop.findings.occurrence import Group, Occurrence, Silence, Words, side_of, who
 from rdmatop.findings.rules.attempts import failing_step
@@ -57,7 +57,7 @@ def occurrences(facts: Facts) -> Iterator[Occurrence[Closing]]:
         step = closing_step(connection)
         if step is None or _was_broken(connection, step):
             continue
-        if facts.stamps.inexact() and step.name != "DREQ":
+        if step.name != "DREQ" and not keeps_order(connection, facts):
             continue  # both ends send FIN, and which was first is unknown
         # A client that closes with calls open has given them up, as when its program is killed.
         calls = stranded[connection.id] if step.side != connection.client_side else []
@@ -73,6 +73,7 @@ def occurrences(facts: Facts) -> Iterator[Occurrence[Closing]]:
 
 def _after(call: Call, connection: Connection, step: Step, facts: Facts) -> bool:
     """Where answers overtake their questions, a close may overtake the last call too."""
+    # A hint is enough here, unlike in `keeps_order`, as the margin drops only the nearest calls.
     shuffled = facts.stamps.inexact() or connection.reordered or connection.ends[call.side].holes
     if step.name != "DREQ":  # TCP says in each segment how much of the other side it follows
         late = any(each.name == "SYN" and each.frame > step.frame for each in connection.steps)

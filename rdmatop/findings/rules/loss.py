@@ -9,7 +9,7 @@ from typing import Any
 from rdmatop.engine.facts import Facts
 from rdmatop.engine.ib.recovery import LARGE_BYTES
 from rdmatop.findings import diagnosis, logs
-from rdmatop.findings.coverage.timing import resolution
+from rdmatop.findings.coverage.timing import lateness_ns
 from rdmatop.findings.occurrence import Group, Occurrence, Silence, Words, side_of, who
 from rdmatop.findings.scope import on
 from rdmatop.model.address import to_text
@@ -88,12 +88,11 @@ class Resend:
         tcp = self.connection.fabric in ("tcp", "iwarp")
         return episode.needless and episode.rounds == 1 and (hasty or tcp)
 
-    @property
-    def maybe_late(self) -> bool:
+    def maybe_late(self, by_ns: int) -> bool:
         """Nothing asked for it, so it may be a first sending or a copy that was stamped late."""
         episode = self.episode
         asked = episode.cause == RNR or self.connection.ends[1 - episode.side].naks
-        return not asked and episode.rounds == 1 and episode.end_ns - episode.start_ns <= SECOND
+        return not asked and episode.rounds == 1 and episode.end_ns - episode.start_ns <= by_ns
 
     def occurrence(
         self,
@@ -131,14 +130,13 @@ class Resend:
 
 def occurrences(facts: Facts) -> Iterator[Occurrence[Any]]:
     by_hosts: dict[frozenset[int], list[Resend]] = {}
-    mirrored = facts.stamps.inexact() and 4 * facts.copies.count > facts.packets
-    blurred = mirrored or resolution(facts).ns > 0
+    late_ns = lateness_ns(facts)
     for connection in facts.connections.values():
         last = {episode.side: episode for episode in connection.episodes}
         now_ns = facts.now_ns() if connection.over() else facts.watched_until(connection)
         for episode in connection.episodes:
             resend = Resend(episode, connection, last[episode.side] is episode, now_ns)
-            if blurred and resend.maybe_late:
+            if late_ns and resend.maybe_late(late_ns):
                 continue
             by_hosts.setdefault(connection.hosts(), []).append(resend)
     for resends in by_hosts.values():

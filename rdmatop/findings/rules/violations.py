@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator
 
 from rdmatop.engine.facts import Facts, ProblemTotals
 from rdmatop.findings import diagnosis
+from rdmatop.findings.coverage.timing import keeps_order
 from rdmatop.findings.edge import SLACK_NS
 from rdmatop.findings.occurrence import Group, Occurrence, Silence, Words, side_of, who
 from rdmatop.findings.scope import on
@@ -12,6 +13,7 @@ from rdmatop.model.call import Call, Problem
 from rdmatop.model.connection import Connection
 from rdmatop.model.units import times
 
+CODE = "protocol-violation"
 # A problem of these families is an answer that says no, and is for its protocol's rules to word.
 ANSWERS = ("rejected", "probe", "error")
 # Problems that rest on which of two messages came first.
@@ -26,11 +28,14 @@ Case = tuple[Problem, Connection, Call | None]
 def occurrences(facts: Facts) -> Iterator[Occurrence[Case]]:
     for totals in facts.problems.values():
         kind = family(totals.latest[0])
-        # They may have been noted before the capture showed its flaws.
-        if kind in ANSWERS or (kind in BY_ORDER and facts.stamps.inexact()):
+        if kind in ANSWERS:
             continue
-        for each in each_problem("protocol-violation", totals, _describe):
+        for each in each_problem(CODE, totals, _describe):
             problem, connection, _ = each.about
+            # It may have been noted before the capture showed its flaws.
+            if kind in BY_ORDER and not keeps_order(connection, facts):
+                each.kind, each.describe = f"{each.kind}, unproven", _unproven
+                each.minor, each.fatal = True, False
             if kind == "bounds":  # another call may have offered that memory
                 start_ns = max(connection.start_ns, problem.time_ns - SLACK_NS)
                 each.needs = (Silence(connection, 1 - problem.side, start_ns, problem.time_ns),)
@@ -86,4 +91,18 @@ def _describe(group: Group[Case]) -> Words:
         next_check={**CHECKS, **terms.violation_checks}.get(
             family(problem), f"Send these frames to the maintainers of {culprit}."
         ),
+    )
+
+
+def _unproven(group: Group[Case]) -> Words:
+    problem, connection, _ = group.items[0]
+    what, again = which_calls(group)
+    return Words(
+        f"The {who(connection, problem.side)} seems to have broken the protocol in"
+        f" {what.removesuffix(',')}{again}: {problem.text}. The capture may have the packets in"
+        " another order than the wire.",
+        None,
+        "possible",
+        severity="info",
+        next_check="Capture again without drops, with both directions stamped as they arrive.",
     )
