@@ -132,7 +132,7 @@ class Metrics:
         waiting, now_ns = in_flight(self._scene), self._scene.facts.now_ns()
         longest_ns = max((now_ns - call.start_ns for call in waiting), default=0)
         yield _gauge("calls_in_flight", "Calls that have no reply yet.", len(waiting))
-        yield _gauge("longest_wait_seconds", "The age of the oldest of them.", longest_ns / SECOND)
+        yield _gauge("longest_wait_seconds", "The oldest open call's age.", longest_ns / SECOND)
 
     def _capture(self) -> Iterator[Metric]:
         facts, totals = self._scene.facts, self._transport.totals()
@@ -140,8 +140,8 @@ class Metrics:
         troubles = _by_one(totals.items())
         yield _counter("transport_errors", "Signs of trouble, by kind.", troubles, ["kind"])
         yield _counter("packets", "Packets captured.", int(facts.packets))
-        yield _counter("rdma_packets", "Those of them that are RDMA.", int(facts.rdma_packets))
-        yield _counter("wire_bytes", "Their bytes on the wire.", int(facts.bytes))
+        yield _counter("rdma_packets", "RDMA packets captured.", int(facts.rdma_packets))
+        yield _counter("wire_bytes", "Bytes on the wire, of all packets.", int(facts.bytes))
         yield _counter("missed_packets", "Packets that arrived, but were not captured.", missed)
         if facts.dropped >= 0:
             yield _counter("dropped_packets", "Packets that the sniffer dropped.", facts.dropped)
