@@ -79,12 +79,12 @@ def _duplicates(facts: Facts) -> Iterator[Finding]:
             facts.second_sightings,
             next_check="Check time synchronisation on the two hosts before you compare their logs.",
         )
-        details = {
+        details: dict[str, object] = {
             "skew_ns": skew.ahead_ns,
             "samples": skew.samples,
             "unmatched": facts.unmatched.count,
         }
-        yield replace(finding, subject=skew.name, confidence="likely", details={**details})
+        yield replace(finding, subject=skew.name, confidence="likely", details=details)
 
 
 def _snapped(facts: Facts) -> Iterator[Finding]:

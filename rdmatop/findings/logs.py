@@ -17,7 +17,6 @@ LogText = Log | str
 """Bare text is a Linux client's, in its kernel log."""
 
 IPOIB_DEBUG = "that host's kernel log, with ib_ipoib's debug_level=1"
-IPOIB_DEBUG = "that host's kernel log, with ib_ipoib's debug_level=1"
 # As the kernel and libibverbs name them.
 COMPLETIONS = {
     9: "remote invalid request error",

@@ -86,12 +86,14 @@ def on(connection: Connection, *calls: Call | None, earlier: Iterable[Connection
     )
 
 
-def of_server(connection: Connection) -> Scope:
-    """The service at the far end, with every client that it has."""
-    server = connection.server()
-    return Scope(frozenset([server.host()]), server=server.host(), port=server.port)
-
-
 def at(address: int, *hosts: int) -> Scope:
     """An address, as it concerns these hosts."""
     return Scope(frozenset(hosts), address=address)
+
+
+def by_hosts(connections: Iterable[Connection]) -> dict[frozenset[int], list[Connection]]:
+    """Each list keeps the order given."""
+    groups: dict[frozenset[int], list[Connection]] = {}
+    for connection in connections:
+        groups.setdefault(connection.hosts(), []).append(connection)
+    return groups

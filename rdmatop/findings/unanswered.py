@@ -2,6 +2,7 @@
 
 from rdmatop.engine.facts import Facts
 from rdmatop.findings.coverage import Coverage
+from rdmatop.findings.coverage.counts import on_tcp
 from rdmatop.findings.occurrence import Silence
 from rdmatop.findings.qualify import TOO_DOUBTFUL, miss_chance
 from rdmatop.model.call import ABANDONED, PENDING, Call
@@ -91,7 +92,7 @@ def _stage(call: Call, connection: Connection) -> str:
 
 
 def _delivered(call: Call, connection: Connection, acknowledged: bool) -> bool:
-    if connection.fabric not in ("tcp", "iwarp"):
+    if not on_tcp(connection):
         return acknowledged
     resending = any(e.side == call.side and not e.acknowledged for e in connection.episodes[-2:])
     return connection.ends[1 - call.side].last_ns >= call.sent_ns and not resending

@@ -26,7 +26,7 @@ ISOLATED = 2  # so few missing packets, or runs of them, set no rate
 NEAR_NS = 2 * SECOND
 # A connection that goes this many usual runs without a loss is that much less likely to have any.
 CLEAN_RUNS = 4
-SHORT_PACKETS = 16
+SHORT_PACKETS = 16  # with fewer, a connection's lack of holes says nothing of the sniffer's losses
 
 
 @dataclass(frozen=True)
@@ -86,11 +86,6 @@ class Coverage:
         if not self.captures(connection, side):
             return 0.0
         return 1 - self._missing(connection, *self._widened(start_ns, end_ns))
-
-    def unbroken_until(self, connection: Connection, side: int, start_ns: int, end_ns: int) -> int:
-        """How far from its start this time is free of holes that could hold a message of `side`."""
-        holes = _during(connection.ends[side].losses, *self._widened(start_ns, end_ns))
-        return max(start_ns, min([end_ns, *(each.start_ns for each in holes if each.hidden)]))
 
     def captures(self, connection: Connection, side: int) -> bool:
         """Whether this direction passes the sniffer, as far as anything shows."""

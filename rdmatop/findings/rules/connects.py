@@ -17,9 +17,9 @@ from rdmatop.findings.rules.attempts import (
     ping_reply,
 )
 from rdmatop.findings.rules.reconnects import fallbacks, loops
-from rdmatop.findings.scope import on
+from rdmatop.findings.scope import by_hosts, on
 from rdmatop.model import labels
-from rdmatop.model.connection import CONNECTING, REFUSED, Connection, Step
+from rdmatop.model.connection import CONNECTING, IPOIB, REFUSED, SDP, Connection, Step
 from rdmatop.model.units import duration, listed, plural, times
 from rdmatop.wire import cm
 
@@ -27,18 +27,15 @@ CARRIERS = {"roce-v2": "on UDP 4791", "roce-v1": "on RoCE v1 (EtherType 0x8915)"
 ROCE_CHECK = "Check firewalls on the path, and that both ends use the same RoCE version and VLAN."
 LID_CHECK = "Check that the host is up, still has that LID, and shares the partition."
 # What their refusals mean is judged with the rest of the fabric.
-FABRIC_PROTOCOLS = ("ipoib", "sdp")
+FABRIC_PROTOCOLS = (IPOIB, SDP)
 SHOWN_REASONS = 3
 
 Attempt = tuple[Connection, Step]
 
 
 def occurrences(facts: Facts) -> Iterator[Occurrence[Any]]:
-    by_hosts: dict[frozenset[int], list[Connection]] = {}
-    for connection in facts.connections.values():
-        if connection.protocol not in FABRIC_PROTOCOLS:
-            by_hosts.setdefault(connection.hosts(), []).append(connection)
-    for connections in by_hosts.values():
+    judged = [each for each in facts.connections.values() if each.protocol not in FABRIC_PROTOCOLS]
+    for connections in by_hosts(judged).values():
         connections.sort(key=lambda connection: connection.start_ns)
         rdma = [each for each in connections if _is_rdma(each, facts)]
         begun = [each for each in rdma if each.state not in (REFUSED, CONNECTING)]

@@ -3,6 +3,7 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 
 from rdmatop.engine.facts import Facts
 from rdmatop.findings import diagnosis
@@ -13,7 +14,7 @@ from rdmatop.findings.edge import SLACK_NS
 from rdmatop.findings.occurrence import Group, Occurrence, Silence, Words, side_of, who
 from rdmatop.findings.rules.attempts import failing_step
 from rdmatop.findings.rules.loss import STUCK_ROUNDS
-from rdmatop.findings.scope import agree, on
+from rdmatop.findings.scope import agree, by_hosts, on
 from rdmatop.findings.unanswered import UNANSWERED_NS
 from rdmatop.model import labels
 from rdmatop.model.call import ABANDONED, PENDING, Call
@@ -48,10 +49,9 @@ def occurrences(facts: Facts) -> Iterator[Occurrence[Closing]]:
     if not stranded and not any(each.episodes for each in facts.connections.values()):
         return
     blur_ns = resolution(facts).ns
-    attempts: dict[frozenset[int], list[Connection]] = defaultdict(list)
-    for connection in sorted(facts.connections.values(), key=lambda each: each.first_frame):
-        attempts[connection.hosts()].append(connection)
-    for connection in facts.connections.values():
+    connections = facts.connections.values()
+    attempts = cache(lambda: by_hosts(sorted(connections, key=lambda each: each.first_frame)))
+    for connection in connections:
         if connection.id not in stranded and not connection.episodes:
             continue
         step = closing_step(connection)
@@ -67,7 +67,7 @@ def occurrences(facts: Facts) -> Iterator[Occurrence[Closing]]:
         resends = [each for each in resends if each.end_ns > step.time_ns + blur_ns]
         hung = any(_hung(call, connection, step) for call in calls)
         if (calls or resends) and not hung:
-            until_ns = _shut_out_until(connection, step, attempts[connection.hosts()])
+            until_ns = _shut_out_until(connection, step, attempts()[connection.hosts()])
             yield _occurrence(Closing(connection, step, calls, resends), until_ns, facts)
 
 

@@ -26,7 +26,9 @@ from rdmatop.model.message import RECORD, SEND
 from rdmatop.model.units import duration, plural
 
 CODE = "call-unanswered"
-FEW_PACKETS = 2  # a call and its ACK
+# A call and its ACK. Coverage's thresholds ask what the sniffer loses; this asks whether the
+# connection was seen to do anything else, and holds even in a capture that loses nothing.
+CALL_PACKETS = 2
 CLIENT_CHECK = "On that host, look for a stall at that moment in the kernel log."
 
 
@@ -111,7 +113,7 @@ def _thin(waiting: Waiting) -> bool:
     connection = waiting.connection
     if connection.fabric == TCP:  # which would have sent it again
         return waiting.stage == UNDELIVERED and not connection.episodes
-    return connection.inferred and sum(end.packets for end in connection.ends) <= FEW_PACKETS
+    return connection.inferred and sum(end.packets for end in connection.ends) <= CALL_PACKETS
 
 
 def _sent_again(group: Group[tuple[Call, Connection]]) -> Words:

@@ -9,6 +9,7 @@ from typing import Any
 from rdmatop.engine.facts import Facts
 from rdmatop.engine.ib.recovery import LARGE_BYTES
 from rdmatop.findings import diagnosis, logs
+from rdmatop.findings.coverage.counts import on_tcp
 from rdmatop.findings.coverage.timing import lateness_ns
 from rdmatop.findings.occurrence import Group, Occurrence, Silence, Words, side_of, who
 from rdmatop.findings.scope import on
@@ -85,8 +86,7 @@ class Resend:
         """Its receiver already had it. After a timeout, it is the ACK that was lost."""
         episode = self.episode
         hasty = episode.end_ns - episode.start_ns < SHORT_TIMEOUT_NS
-        tcp = self.connection.fabric in ("tcp", "iwarp")
-        return episode.needless and episode.rounds == 1 and (hasty or tcp)
+        return episode.needless and episode.rounds == 1 and (hasty or on_tcp(self.connection))
 
     def maybe_late(self, by_ns: int) -> bool:
         """Nothing asked for it, so it may be a first sending or a copy that was stamped late."""
@@ -112,8 +112,12 @@ class Resend:
     def _unprompted(self) -> tuple[Silence, ...]:
         """A resend after an RNR NAK that the sniffer missed looks like one after a timeout."""
         episode, connection = self.episode, self.connection
-        by_tcp = connection.fabric in ("tcp", "iwarp")
-        if episode.cause != TIMEOUT or by_tcp or episode.needless or self.stuck_on_large:
+        if (
+            episode.cause != TIMEOUT
+            or on_tcp(connection)
+            or episode.needless
+            or self.stuck_on_large
+        ):
             return ()
         start_ns, end_ns, naks = episode.start_ns, episode.end_ns, episode.rounds
         return (Silence(connection, 1 - episode.side, start_ns, end_ns, naks, numbered=False),)
@@ -129,7 +133,7 @@ class Resend:
 
 
 def occurrences(facts: Facts) -> Iterator[Occurrence[Any]]:
-    by_hosts: dict[frozenset[int], list[Resend]] = {}
+    by_pair: dict[frozenset[int], list[Resend]] = {}
     late_ns = lateness_ns(facts)
     for connection in facts.connections.values():
         last = {episode.side: episode for episode in connection.episodes}
@@ -138,8 +142,8 @@ def occurrences(facts: Facts) -> Iterator[Occurrence[Any]]:
             resend = Resend(episode, connection, last[episode.side] is episode, now_ns)
             if late_ns and resend.maybe_late(late_ns):
                 continue
-            by_hosts.setdefault(connection.hosts(), []).append(resend)
-    for resends in by_hosts.values():
+            by_pair.setdefault(connection.hosts(), []).append(resend)
+    for resends in by_pair.values():
         resends.sort(key=lambda resend: resend.episode.start_ns)
         black_holed = _black_holed(resends)
         for resend in resends:
@@ -217,7 +221,7 @@ def _exhausted(group: Group[Resend]) -> Words:
         path = "This connection went silent while others to the same host worked"
     else:
         path = "The path went silent"
-    tcp = connection.fabric in ("tcp", "iwarp")
+    tcp = on_tcp(connection)
     outcome = (
         "gave up" if tcp and connection.over() else "got no answer" if tcp else "ran out of retries"
     )
@@ -280,7 +284,7 @@ def _loss(group: Group[Resend]) -> Words:
         origins = [facts.origins[frame] for frame in frames if frame in facts.origins]
         details["lost"] = [{"file": facts.files[file], "frame": number} for file, number in origins]
     ongoing = any(not r.recovered and r.episode.rounds >= STUCK_ROUNDS for r in resends)
-    tcp = all(connection.fabric in ("tcp", "iwarp") for connection in connections)
+    tcp = all(map(on_tcp, connections))
     one_way = all(connection.one_way() for connection in connections)
     # That an ACK was lost is inferred: no packet says so.
     witnessed = any(r.episode.where and not r.episode.needless for r in resends)

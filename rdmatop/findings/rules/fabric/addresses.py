@@ -85,7 +85,7 @@ def _unanswered(group: Group[Case]) -> Words:
     proven = not all(each.minor for each in group.occurrences)
     requests = plural(sum(each.requests.count for _, each in group.items), request_name(neighbour))
     asked = f"{requests} from {to_text(neighbour.owner)} in {duration(group.own_ns())}"
-    check = "Check that the host is up and has that address, in the same VLAN or partition."
+    check = None
     if resolution.replies.count:
         said = f"{to_text(neighbour.ip)} answered only the last of {asked}."
     elif proven:

@@ -4,9 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from rdmatop.engine.facts import Facts, Refusals
+from rdmatop.findings.diagnosis import PERSISTENT_COUNT
 from rdmatop.findings.occurrence import Group, Occurrence, Silence, Words
 from rdmatop.findings.rules.attempts import failing_step
 from rdmatop.findings.scope import on
+from rdmatop.findings.unanswered import UNANSWERED_NS
 from rdmatop.model import labels
 from rdmatop.model.address import to_text
 from rdmatop.model.call import ANSWERED, Call
@@ -23,10 +25,8 @@ PROTOCOL = "nfs-callback"
 DOWN = ("CB_PATH_DOWN", "CB_PATH_DOWN_SESSION", "BACKCHANNEL_FAULT", "CB_GSS_CONTEXTS_EXPIRED")
 # After a reconnect the flag is set until the client has bound the new connection.
 DOWN_NS = 2 * SECOND
-PERSISTENT = 3
 # What a client may answer when a callback crosses its own call, or it has forgotten a layout.
 CROSSINGS = ("NOMATCHING_LAYOUT", "DELAY", "BADHANDLE", "BAD_STATEID", "REJECT_DELEG")
-UNANSWERED_NS = 5 * SECOND
 COPY_NS = 10 * SECOND  # and the time to copy its bytes on a slow server
 SLOW_COPY_BPS = 10_000_000
 COPY_OF_UNKNOWN_SIZE_NS = 60 * SECOND
@@ -43,7 +43,7 @@ def occurrences(facts: Facts) -> Iterator[Occurrence[Any]]:
 def _flags(facts: Facts) -> Iterator[Occurrence[Sign]]:
     for sign in signs(facts, events.FLAG):
         if sign.what in DOWN:
-            stays = sign.count >= PERSISTENT and sign.over is None
+            stays = sign.count >= PERSISTENT_COUNT and sign.over is None
             lasting = _flagged_ns(sign) >= DOWN_NS or stays or bool(sign.status)
             yield Occurrence(
                 CODE, scope_of(sign), sign.start_ns, sign.end_ns, sign.frames, sign, _down,

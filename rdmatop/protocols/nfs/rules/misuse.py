@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from rdmatop.engine.facts import Facts, Refusals
+from rdmatop.findings.diagnosis import PERSISTENT_COUNT
 from rdmatop.findings.occurrence import Group, Occurrence, Words
 from rdmatop.model.clock import SECOND
 from rdmatop.model.units import times
@@ -16,7 +17,7 @@ CODE = "state-misused"
 STATEIDS = (events.OTHER_FILE, events.AFTER_END)
 NUMBERS = (events.SLOT_ORDER, events.SLOT_RANGE, events.SLOT_REUSED, events.OWNER_ORDER)
 RACE_NS = SECOND  # for a call that was built before the stateid ended, and sent after
-PERSISTENT = 3
+QUEUED_CALLS = 24  # that may be on their way when a stateid is revoked
 
 
 def occurrences(facts: Facts) -> Iterator[Occurrence[Sign]]:
@@ -43,13 +44,13 @@ def _proven(sign: Sign) -> bool:
 def _routine(sign: Sign) -> bool:
     """Races that Linux loses now and then, and recovers from at once."""
     if sign.kind == events.SLOT_ORDER:  # an interrupted call took a number, and was never sent
-        return sign.count < PERSISTENT and sign.sent == sign.expected + 1
+        return sign.count < PERSISTENT_COUNT and sign.sent == sign.expected + 1
     ended = sign.grant.ended if sign.grant else None
     if sign.kind != events.AFTER_END or ended is None or sign.grant is None:
         return False
     soon = sign.end_ns - ended.time_ns < RACE_NS
     # Calls that were queued behind a revocation are part of it.
-    return soon and sign.grant.ended_by not in ENDING and sign.count < 8 * PERSISTENT
+    return soon and sign.grant.ended_by not in ENDING and sign.count < QUEUED_CALLS
 
 
 def _describe(group: Group[Sign]) -> Words:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rdmatop.engine.facts import Facts
 from rdmatop.findings.occurrence import Group, Occurrence, Words, who
 from rdmatop.findings.rules.disconnects import closing_step
-from rdmatop.findings.scope import agree, on
+from rdmatop.findings.scope import agree, by_hosts, on
 from rdmatop.model.clock import SECOND
 from rdmatop.model.connection import Connection, Step
 from rdmatop.model.units import duration, times
@@ -21,11 +21,8 @@ Outage = tuple[Connection, Step, Connection]
 
 def occurrences(facts: Facts) -> Iterator[Occurrence[Outage]]:
     state = state_of(facts)
-    resumed: dict[frozenset[int], list[Connection]] = {}
-    for number in state.resumed if state else ():
-        new = facts.connections.get(number)
-        if new is not None and not new.inferred and new.flawless():
-            resumed.setdefault(new.hosts(), []).append(new)
+    known = map(facts.connections.get, state.resumed if state else ())
+    resumed = by_hosts(c for c in known if c is not None and not c.inferred and c.flawless())
     for old in facts.connections.values() if resumed else ():
         step = _given_up(old)
         if step is None:

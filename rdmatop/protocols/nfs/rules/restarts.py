@@ -7,12 +7,13 @@ from typing import Any
 from rdmatop.engine.facts import Facts
 from rdmatop.findings import logs
 from rdmatop.findings.occurrence import Group, Occurrence, Words
+from rdmatop.findings.scope import by_hosts
 from rdmatop.model.clock import SECOND
 from rdmatop.model.connection import CONNECTING, REFUSED, Connection
 from rdmatop.model.declare import dataclass
 from rdmatop.model.finding import Confidence
 from rdmatop.model.units import duration, listed, plural
-from rdmatop.protocols.nfs.rules.common import grouped, scope_of, server, signs
+from rdmatop.protocols.nfs.rules.common import scope_of, server, signs
 from rdmatop.protocols.nfs.rules.instances import RESTART, Loss, losses
 from rdmatop.protocols.nfs.state import events
 from rdmatop.protocols.nfs.state.events import Event, Sign
@@ -32,12 +33,12 @@ class Restart:
 
 def occurrences(facts: Facts) -> Iterator[Occurrence[Restart]]:
     explained = []
-    by_hosts = cache(lambda: grouped(facts.connections.values(), Connection.hosts))
+    between = cache(lambda: by_hosts(facts.connections.values()))
     for loss in losses(facts):
         if loss.reason == RESTART:
             explained.append(loss.verifier)
             recovery, grace = loss.recovery, loss.grace
-            others = by_hosts().get(recovery.connection.hosts(), [])
+            others = between().get(recovery.connection.hosts(), [])
             # It went down at some time after it was last heard.
             start_ns = min(recovery.start_ns, (recovery.renewed or loss.first).time_ns)
             if recovery.renewed is None:
@@ -50,7 +51,7 @@ def occurrences(facts: Facts) -> Iterator[Occurrence[Restart]]:
         if sign not in explained and not flaps(sign):
             sure: Confidence = "likely" if _reconnected(sign) else "possible"
             restart = Restart(sign, "its write verifier changed", sure, sign.end_ns)
-            others = by_hosts().get(sign.connection.hosts(), [])
+            others = between().get(sign.connection.hosts(), [])
             start_ns = max(sign.expected, _last_heard_ns(sign, others, facts))
             frames = [sign.earlier_frame, *sign.frames]
             yield _occurrence(restart, start_ns, sign.end_ns, frames, others)
