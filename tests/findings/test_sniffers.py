@@ -51,6 +51,7 @@ def test_with_its_evidence_intact_the_cause_leads(seed):
         ("faster:10+zero-id:1+bursts:20+batches:1", "nfs4.1-roce-callback", 658057935),
         ("crowd:8+one-way-qps:50+batches:500", "srp-roce-indirect", 658058635),
         ("coalesce:4+crowd:15+sample:2+batches:10+coarse:10", "nfs4.2-roce", 658058682),
+        ("crowd:20+loss:50+batches:100+mirror:2+zero-id:1", "nfs4.1-roce-callback", 1126),
     ],
 )
 def test_healthy_traffic_in_a_poor_capture_is_unknown(form, name, seed):

@@ -39,12 +39,14 @@ def resolution(facts: Facts) -> Resolution:
         grain_ns = stamps.grain_ns or gcd(facts.start_ns, SECOND)
         if grain_ns >= COARSE_NS:
             return Resolution(grain_ns if stamps.pauses > 8 else min(grain_ns, SECOND))
+    if stamps.late < max(2, facts.packets // 100):
+        return Resolution()
     # Two of any three batches are of one direction, so three take at least a period. A mirror port
     # swaps packets too, but it leaves shorter pauses between others.
-    if stamps.late >= max(2, facts.packets // 100) and not 0 < stamps.period_ns < stamps.late_ns:
-        period_ns = min(stamps.period_ns or 2 * stamps.late_ns, LONGEST_BATCH_NS)
-        return Resolution(max(stamps.late_ns, period_ns), batched=True)
-    return Resolution()
+    if 0 < stamps.period_ns < stamps.late_ns:
+        return Resolution(batched=True)  # out of order, but by no amount that is known
+    period_ns = min(stamps.period_ns or 2 * stamps.late_ns, LONGEST_BATCH_NS)
+    return Resolution(max(stamps.late_ns, period_ns), batched=True)
 
 
 def lateness_ns(facts: Facts) -> int:
