@@ -100,6 +100,20 @@ def test_a_violation_that_disorder_could_explain_is_no_alarm_and_no_clean_bill()
     assert result.finding("protocol-violation")["confidence"] == "possible"
 
 
+@pytest.mark.parametrize(("lost", "expected"), [(True, [("packet-loss", "network")]), (False, [])])
+def test_a_coarse_clock_hides_no_read_that_was_asked_for_again(lost, expected):
+    link = busy(Roce())
+    psn = link.psns[SERVER]
+    request = link.read(SERVER, 5, 0, bytes(3072))
+    if lost:
+        del link.frames[request + 1]
+        link.psns[SERVER] = psn + 1
+        link.read(SERVER, 5, 1024, bytes(2048))
+    rpc.exchange(link, 50)
+    found = alarms(coarse(link.frames))
+    assert [each for each in found if each[0] == "packet-loss"] == expected
+
+
 def test_a_coarse_clock_hides_no_violation():
     link = write_outside_its_chunk(busy(Roce()))
     assert alarms(coarse(link.frames)) == [("protocol-violation", "server")]
@@ -128,6 +142,9 @@ def test_a_fin_that_overtakes_the_one_it_answers_blames_nobody():
 )
 def test_a_coarse_clock_hides_only_a_timeout_that_it_cannot_resolve(tick_ns, expected):
     link = busy(Roce())
+    call = rpc.ask(link, 49)
+    link.frames[call - 1 :] = reversed(link.frames[call - 1 :])  # its ACK comes first
+    rpc.answer(link, 49)
     first = rpc.ask(link, 50, ack=False)
     link.wire.wait(500 * MS)
     link.wire.put(link.frames[first - 1].data)

@@ -52,6 +52,8 @@ def resolution(facts: Facts) -> Resolution:
 def lateness_ns(facts: Facts) -> int:
     """How long after a packet a late stamp, or a mirror's copy, may make it seem sent again."""
     stamps, error_ns = facts.stamps, resolution(facts).ns
+    if not (stamps.late or facts.copies.count or facts.reordered.count):
+        return 0  # however coarse its clock, every packet is in its place
     if error_ns:
         return min(SECOND, LATENESS_MARGIN * max(error_ns, stamps.late_ns))
     mirrored = stamps.inexact() and 4 * facts.copies.count > facts.packets
