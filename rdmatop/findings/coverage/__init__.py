@@ -59,9 +59,11 @@ class Coverage:
         start_ns, end_ns = self._widened(start_ns, end_ns)
         end = connection.ends[side]
         holes = [each for each in _during(end.losses, start_ns, end_ns) if each.hidden]
+        # A coarse clock hides batches that are shorter than its tick, but not their disorder.
+        batched = self._resolution.batched or (self.resolution_ns > 0 and connection.reordered > 0)
         # What was stamped early may have gone by before the connection was known.
         # A hole, too, may be stamped far from the time of what it lacks.
-        early = self._resolution.batched and (start_ns <= connection.start_ns or end.holes > 0)
+        early = batched and (start_ns <= connection.start_ns or end.holes > 0)
         if connection.inferred and connection.reordered:
             early = early or start_ns <= connection.start_ns + REORDER_NS
         missing = SUSPECT * early

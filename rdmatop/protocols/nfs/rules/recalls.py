@@ -173,7 +173,7 @@ def _both_ends(wait: Wait) -> Iterator[Occurrence[Wait]]:
     brief = wait.held_ns() < LONG_NS
     occurrence = Occurrence(
         CODE, scope, wait.start_ns, wait.end_ns, frames, wait, _describe, "brief" * brief,
-        minor=brief, needs=wait.needs,
+        minor=brief, needs=wait.needs, least_ns=0 if brief else LONG_NS,
     )  # fmt: skip
     yield occurrence
     if not brief and holder.hosts != scope.hosts:
