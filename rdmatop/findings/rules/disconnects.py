@@ -3,17 +3,18 @@
 from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 
 from rdmatop.engine.facts import Facts
 from rdmatop.findings import diagnosis
 from rdmatop.findings.causes import RECONNECT_NS
 from rdmatop.findings.coverage.counts import answered_unseen
-from rdmatop.findings.coverage.timing import LONGEST_BATCH_NS, resolution
+from rdmatop.findings.coverage.timing import LONGEST_BATCH_NS, keeps_order, resolution
 from rdmatop.findings.edge import SLACK_NS
 from rdmatop.findings.occurrence import Group, Occurrence, Silence, Words, side_of, who
 from rdmatop.findings.rules.attempts import failing_step
 from rdmatop.findings.rules.loss import STUCK_ROUNDS
-from rdmatop.findings.scope import agree, on
+from rdmatop.findings.scope import agree, by_hosts, on
 from rdmatop.findings.unanswered import UNANSWERED_NS
 from rdmatop.model import labels
 from rdmatop.model.call import ABANDONED, PENDING, Call
@@ -48,16 +49,15 @@ def occurrences(facts: Facts) -> Iterator[Occurrence[Closing]]:
     if not stranded and not any(each.episodes for each in facts.connections.values()):
         return
     blur_ns = resolution(facts).ns
-    attempts: dict[frozenset[int], list[Connection]] = defaultdict(list)
-    for connection in sorted(facts.connections.values(), key=lambda each: each.first_frame):
-        attempts[connection.hosts()].append(connection)
-    for connection in facts.connections.values():
+    connections = facts.connections.values()
+    attempts = cache(lambda: by_hosts(sorted(connections, key=lambda each: each.first_frame)))
+    for connection in connections:
         if connection.id not in stranded and not connection.episodes:
             continue
         step = closing_step(connection)
         if step is None or _was_broken(connection, step):
             continue
-        if facts.stamps.inexact() and step.name != "DREQ":
+        if step.name != "DREQ" and not keeps_order(connection, facts):
             continue  # both ends send FIN, and which was first is unknown
         # A client that closes with calls open has given them up, as when its program is killed.
         calls = stranded[connection.id] if step.side != connection.client_side else []
@@ -67,12 +67,13 @@ def occurrences(facts: Facts) -> Iterator[Occurrence[Closing]]:
         resends = [each for each in resends if each.end_ns > step.time_ns + blur_ns]
         hung = any(_hung(call, connection, step) for call in calls)
         if (calls or resends) and not hung:
-            until_ns = _shut_out_until(connection, step, attempts[connection.hosts()])
+            until_ns = _shut_out_until(connection, step, attempts()[connection.hosts()])
             yield _occurrence(Closing(connection, step, calls, resends), until_ns, facts)
 
 
 def _after(call: Call, connection: Connection, step: Step, facts: Facts) -> bool:
     """Where answers overtake their questions, a close may overtake the last call too."""
+    # A hint is enough here, unlike in `keeps_order`, as the margin drops only the nearest calls.
     shuffled = facts.stamps.inexact() or connection.reordered or connection.ends[call.side].holes
     if step.name != "DREQ":  # TCP says in each segment how much of the other side it follows
         late = any(each.name == "SYN" and each.frame > step.frame for each in connection.steps)
