@@ -182,7 +182,8 @@ class SrpSession(CommandSession):
         """On a mirror port, the fetch of a table may overtake its command."""
         for read in list(self._early_transfers):
             table = call.table_for(read) if read.kind == READ else None
-            if table is not None and self._overtook(read, call, False):
+            waits = read in self._early_transfers  # unless an earlier table has made it data
+            if table is not None and waits and self._overtook(read, call, False):
                 self._early_transfers.remove(read)
                 self.ledger.attach(read, call)
                 if read.ended:

@@ -308,3 +308,12 @@ def test_a_lowered_limit_is_shown_with_its_sign():
     target.short(SERVER, 0x81, 1, word=-2 % 2**32)
     target.short(CLIENT, 0x41, 1)
     assert rows(opened(target.link.frames), "Calls", filter='any ~ "limit delta: -2"')
+
+
+def test_a_table_that_lists_itself_is_fetched_twice_before_its_command():
+    target, table = channel(), srp.direct(7, 16) + srp.direct(8, 496)
+    for _ in range(2):
+        target.link.read(SERVER, 7, BASE, table)
+    target.command(1, cdb10(0x2A, 0, 1), 0x20, srp.direct(7, len(table)) + (512).to_bytes(4))
+    target.respond(1)
+    assert pick(analyse(target.link.frames).calls, "operation", "status") == [("WRITE_10", "GOOD")]
