@@ -55,7 +55,8 @@ def shaped(seed: i64, packet: Packet) -> i64:
 
 
 def numbered(shape: i64, ident: i64, psn: i64) -> i64:
-    return _mix(_mix(shape, ident), psn)
+    """Both numbers go up by one. Their joint step must be odd, to reach all of a table's slots."""
+    return _mix(_mix(shape, 2 * ident), psn)
 
 
 def _mix(value: i64, word: i64) -> i64:
