@@ -271,6 +271,8 @@ class Engine(State):
         if key in facts.probes or len(facts.probes) < MAX_KINDS:
             probes = facts.probes.setdefault(key, Probes())
             (probes.replies if probe.reply else probes.requests).add(packet.frame, packet.time_ns)
+            if probe.reply:
+                probes.answered_ns = packet.time_ns
         else:
             what = f"{MAX_KINDS:,} pairs of hosts that ping or look for each other"
             facts.reach_limit(what, packet.frame, packet.time_ns)

@@ -75,6 +75,7 @@ class Probes(State):
     def __init__(self) -> None:
         self.requests = Tally()
         self.replies = Tally()
+        self.answered_ns = 0  # last
 
 
 class Facts:

@@ -358,6 +358,12 @@ def answers_ping(wire):
     wire.ping(1, 2)
 
 
+def has_long_answered_ping(wire):
+    for _ in range(10):
+        wire.wait(10 * SECOND)
+        wire.ping(1, 2)
+
+
 def stops_answering_ping(wire):
     wire.ping(1, 2)
     for _ in range(3):
@@ -375,6 +381,7 @@ def talks_iwarp(wire):
     [
         (answers_ping, 2, "network"),
         (answers_ping, 200, None),
+        (has_long_answered_ping, 2, "network"),
         (stops_answering_ping, 2, None),
         (talks_iwarp, 200, None),
     ],
@@ -387,6 +394,16 @@ def test_only_a_recent_sign_of_life_clears_a_host_that_does_not_answer(attempt, 
         attempt(link)
         link.wire.wait(4 * SECOND)
     assert raised(link.frames)["connect-unanswered"]["side"] == side
+
+
+@pytest.mark.parametrize(("second", "told"), [(3, "refused once"), (2, "refused twice")])
+def test_a_server_is_charged_only_with_its_own_refusals(second, told):
+    wire = Wire()
+    for number, server in enumerate((2, second)):
+        link = Roce(wire, qpns=(17 + number, 33 + number), hosts=(1, server))
+        link.request()
+        link.reject(8)
+    assert told in raised(wire.frames)["connect-refused"]["summary"]
 
 
 def test_a_host_that_talks_another_fabric_meanwhile_is_up():

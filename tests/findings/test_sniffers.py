@@ -75,6 +75,9 @@ def test_healthy_traffic_in_a_poor_capture_is_unknown(form, name, seed):
         ("one-way-qps:50+bursts:50+coarse:10", "fault-stale-handle", 996819751),
         ("crowd:3+some-qps:50+bursts:90", "fault-garbage-args", 996819400),
         ("crowd:20+zero-id:1+one-way-qps:50+loss:1", "fault-garbage-args", 190488285),
+        ("bond:2", "fault-outage", 6044),  # only the server's half of two handshakes is seen
+        ("faster:10+bursts:50", "fault-mtu", 6183),  # the server's repeated Reads are missed
+        ("coalesce:4+crowd:20+mirror:200+sample:100", "fault-bad-rkey", 6164),  # three CM messages
         ("snap:96", "fault-iser-refused", 1),  # nothing says what the connection carries
         ("snap:96", "fault-iser-slow", 1),
         ("snap:96", "fault-stale-handle", 1),
@@ -86,6 +89,14 @@ def test_a_fault_in_a_poor_capture_is_not_mistaken(form, name, seed):
     result = seen_as(name, form, seed)
     assert told(wrong_claims(name, result)) == []
     assert result.document["verdict"] != "healthy"
+
+
+@pytest.mark.slow
+def test_copies_far_behind_a_long_transfer_are_no_resends():
+    assert seen_as("fault-iser-slow", "crowd:14+mirror:200", 5025).codes == [
+        "slow-server",
+        "capture-duplicates",
+    ]
 
 
 @pytest.mark.slow

@@ -5,6 +5,7 @@ from functools import cached_property
 
 from rdmatop.engine.facts import Facts
 from rdmatop.findings.coverage.counts import (
+    ANSWERS,
     Count,
     answered_unseen,
     carried,
@@ -25,7 +26,8 @@ from rdmatop.model.connection import (
 
 # Two directions that were both captured find each other within this many packets.
 PAIRED_WITHIN = 16
-STRAY_PACKETS = 4
+STRAY_PACKETS = 4  # too few to show that a connection worked
+BY_CHANCE = 1e-3  # that the sniffer's losses alone took every question of a handshake
 
 
 class Census:
@@ -62,6 +64,8 @@ class Census:
             enough = int(heard.packets) * self.whole.share >= (
                 PAIRED_WITHIN if each.inferred else 4
             )
+            unasked = len({step.name for step in each.steps}.intersection(ANSWERS))
+            enough = enough or (unasked > 1 and (1 - self.whole.share) ** unasked < BY_CHANCE)
             if enough or (never and self.whole.share > 0.5):
                 found[each.id] = each
         return found
@@ -86,8 +90,10 @@ class Census:
             return False
         reliable = [each for each in facts.connections.values() if each.transport == "RC"]
         if not reliable:  # all that RoCE has besides is the CM, and UD
-            strays = facts.rdma_packets > 0 and not (facts.connections or facts.other_traffic)
-            return strays and not facts.fabric.neighbours
+            if facts.connections or not facts.rdma_packets:
+                return False
+            others = facts.other_traffic or facts.fabric.neighbours
+            return facts.rdma_packets <= STRAY_PACKETS or not others
         return not any(_two_sided(each) or each.state == REFUSED for each in reliable)
 
 

@@ -44,8 +44,9 @@ def ping_reply(connection: Connection, step: Step, facts: Facts) -> int:
     pings = facts.probes.get((PING, asker.host(), target.host()))
     if pings is None or not pings.replies.count:
         return 0
-    # Only the first reply's time is kept. The last ping may be in flight, or its reply missed.
-    near = connection.start_ns - ALIVE_NS <= pings.replies.start_ns <= connection.last_ns + ALIVE_NS
+    near = pings.replies.start_ns <= connection.last_ns + ALIVE_NS
+    near = near and pings.answered_ns >= connection.start_ns - ALIVE_NS
+    # The last ping may be in flight, or its reply missed.
     steady = pings.replies.count + 1 >= pings.requests.count
     return pings.replies.frames[0] if near and steady else 0
 

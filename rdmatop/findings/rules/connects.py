@@ -35,7 +35,8 @@ Attempt = tuple[Connection, Step]
 
 def occurrences(facts: Facts) -> Iterator[Occurrence[Any]]:
     judged = [each for each in facts.connections.values() if each.protocol not in FABRIC_PROTOCOLS]
-    for connections in by_hosts(judged).values():
+    suspects = {each.hosts() for each in judged if each.state == CONNECTING or each.troubled()}
+    for connections in by_hosts([each for each in judged if each.hosts() in suspects]).values():
         connections.sort(key=lambda connection: connection.start_ns)
         rdma = [each for each in connections if _is_rdma(each, facts)]
         begun = [each for each in rdma if each.state not in (REFUSED, CONNECTING)]
@@ -82,6 +83,12 @@ def failed_connect(connection: Connection, step: Step, routine: bool) -> Occurre
     )
 
 
+def _at_one_server(group: Group[Attempt]) -> list[Connection]:
+    """The words name the first, though one client may have failed with several."""
+    server = group.items[0][0].server().host()
+    return [each for each, _ in group.items if each.server().host() == server]
+
+
 def _refused(group: Group[Attempt]) -> Words:
     connection, step = group.items[0]
     port = connection.server().port
@@ -112,7 +119,7 @@ def _refused(group: Group[Attempt]) -> Words:
             why += f"; the client asked for {connection.agreed_mtu}"
         said = f"The {refuser} would not connect on {service} ({why})"
     return Words(
-        f"{said}: it refused {times(len(group.items))}.",
+        f"{said}: it refused {times(len(_at_one_server(group)))}.",
         side_of(connection, step.side),
         severity="info" if all(each.minor for each in group.occurrences) else "error",
         next_check=check,
@@ -124,7 +131,9 @@ def _refused(group: Group[Attempt]) -> Words:
 def _unanswered(group: Group[Attempt]) -> Words:
     connection, step = group.items[0]
     target = connection.ends[1 - step.side]
-    sent = sum(each.name == step.name for attempt, _ in group.items for each in attempt.steps)
+    sent = sum(
+        each.name == step.name for attempt in _at_one_server(group) for each in attempt.steps
+    )
     carrier = CARRIERS.get(
         connection.fabric, f"on port {target.port}" if step.name == "SYN" else "over the CM"
     )

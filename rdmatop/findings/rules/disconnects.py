@@ -20,6 +20,7 @@ from rdmatop.model import labels
 from rdmatop.model.call import ABANDONED, PENDING, Call
 from rdmatop.model.connection import CLOSED, Connection, Step
 from rdmatop.model.declare import dataclass
+from rdmatop.model.finding import Confidence
 from rdmatop.model.health import RNR, Episode
 from rdmatop.model.units import duration, plural, times
 
@@ -125,6 +126,12 @@ def _was_broken(connection: Connection, step: Step) -> bool:
     return recent and sum(each.rounds for each in lately) >= STUCK_ROUNDS
 
 
+def _asked_again(closing: Closing) -> bool:
+    """Read responses came again, so the sniffer missed resends after which it may have given up."""
+    connection = closing.connection
+    return connection.ends[1 - closing.step.side].resends > 0 and not connection.episodes
+
+
 def _sent_ns(call: Call, connection: Connection) -> int:
     """On this connection, as nearly as is known."""
     here = call.connection == connection.id
@@ -176,10 +183,12 @@ def _describe(group: Group[Closing]) -> Words:
     if answer is not None and answer.time_ns - step.time_ns >= SLACK_NS:
         said += f"; the {other} took {duration(answer.time_ns - step.time_ns)} to answer the DREQ"
     recovered = all(call.latency_ns() >= 0 for call in calls)
+    # A firewall may send an RST in a host's name.
+    confidence: Confidence = "likely" if step.name == "RST" else "certain"
     return Words(
         f"{said}{group.worst_victim()}.",
         side_of(connection, step.side),
-        "likely" if step.name == "RST" else "certain",  # a firewall may send one in a host's name
+        "possible" if all(map(_asked_again, group.items)) else confidence,
         severity="warning" if recovered else "error",
         log_text=terms.reconnecting if step.side != connection.client_side else None,
         details={"closed_with": step.name},
