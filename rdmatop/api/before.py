@@ -9,6 +9,7 @@ from rdmatop.collectors.file import FileSource
 from rdmatop.collectors.source import SourceError
 from rdmatop.engine.sink import Sink
 from rdmatop.findings import judge
+from rdmatop.findings.coverage import Coverage
 from rdmatop.model.options import Options
 from rdmatop.performance.bottlenecks import judge_pace
 from rdmatop.performance.profile import Profile, profile
@@ -22,4 +23,8 @@ def read_before(path: str, cover: Cover = uncovered) -> Profile:
         analysis.run()
     if analysis.error:
         raise SourceError(analysis.error)
-    return profile(judge_pace(analysis.facts), judge(analysis.facts), os.path.basename(source.name))
+    return profile(
+        judge_pace(analysis.facts, Coverage(analysis.facts)),
+        judge(analysis.facts),
+        os.path.basename(source.name),
+    )

@@ -8,6 +8,7 @@ from rdmatop.api import results
 from rdmatop.collectors.source import Source
 from rdmatop.engine.sink import Sink
 from rdmatop.findings import judge
+from rdmatop.findings.coverage import Coverage
 from rdmatop.model.call import Call, File
 from rdmatop.model.declare import asdict
 from rdmatop.model.options import Options
@@ -97,13 +98,19 @@ class Run(Sink):
         """Judges the analysis, once it is finished."""
         scene, source = self.scene, self.analysis.source
         scene.source, scene.partial = source.name, source.partial
+        scene.coverage = Coverage(scene.facts)  # one made while reading is out of date
         scene.judged, scene.error = judge(scene.facts), self.analysis.error
 
     def report(self) -> results.Report:
         scene = self.scene
         narrowed = (scene.connections(), scene.totals, scene.shows)
         whole = records.document(
-            scene.facts, scene.findings, self.analysis.error, narrowed, scene.verdict
+            scene.facts,
+            scene.findings,
+            self.analysis.error,
+            narrowed,
+            scene.verdict,
+            scene.coverage,
         )
         whole["comparison"] = asdict(scene.comparison[1]) if scene.comparison else None
         return results.Report(whole)

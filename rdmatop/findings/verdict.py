@@ -34,7 +34,9 @@ def unvouched(counted: list[Finding], judged: list[Finding], fail_on: Severity |
     return next((f"--fail-on cannot pass this capture. {each.summary}" for each in found), "")
 
 
-def verdict(facts: Facts, shown: list[Finding], judged: list[Finding], error: str = "") -> Verdict:
+def verdict(
+    facts: Facts, coverage: Coverage, shown: list[Finding], judged: list[Finding], error: str = ""
+) -> Verdict:
     """A filter narrows the faults that are `shown`, but hides no doubt among those `judged`."""
     if any(finding.at_least("warning") for finding in shown):
         return Verdict(FAULT)
@@ -43,7 +45,7 @@ def verdict(facts: Facts, shown: list[Finding], judged: list[Finding], error: st
     if error:
         doubts.append(Doubt("The source failed before its end.", "Mend that, and run it again."))
     try:
-        doubts = doubts or _nothing_to_judge(facts) or Coverage(facts).doubts()
+        doubts = doubts or _nothing_to_judge(facts) or coverage.doubts()
         doubts = doubts or _lost_replies(facts) or _snapped_statuses(facts)
     except Exception as failure:
         doubts = [Doubt(faults.summary("the verdict open", repr(failure)), faults.CHECK)]

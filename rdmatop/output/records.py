@@ -85,12 +85,14 @@ def document(
     error: str,
     shown: tuple[list[Connection], Totals, Callable[[Call], bool]] | None = None,
     outcome: Verdict | None = None,
+    coverage: Coverage | None = None,
 ) -> Record:
     """`shown` narrows it to some connections, and to the totals and the test of some calls."""
     connections, totals, shows = shown or (facts.connections.values(), facts.totals, bool)
     waiting = [each for each in unanswered(facts) if shows(each.call)]
-    outcome = outcome or verdict(facts, findings, findings, error)
-    coverage = Coverage(facts)
+    coverage = coverage or Coverage(facts)
+    outcome = outcome or verdict(facts, coverage, findings, findings, error)
+    paces = judge_pace(facts, coverage, shown and shown[0])
     return {
         "schema": SCHEMA,
         "verdict": outcome.name,
@@ -124,7 +126,7 @@ def document(
         "ports": _port_records(facts),
         "passages": [asdict(each) for each in facts.passages.each],
         "findings": [finding_record(finding, facts.saved) for finding in findings],
-        "bottlenecks": [asdict(each.bottleneck) for each in judge_pace(facts, shown and shown[0])],
+        "bottlenecks": [asdict(each.bottleneck) for each in paces],
     }
 
 

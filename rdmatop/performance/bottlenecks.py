@@ -1,10 +1,10 @@
 """One bottleneck for each steady stretch of each workload, as far as the capture can be trusted."""
 
-from collections import defaultdict
 from typing import Literal
 
 from rdmatop.engine.facts import Facts
 from rdmatop.findings.coverage import Coverage
+from rdmatop.findings.scope import by_hosts
 from rdmatop.model.bottleneck import Bottleneck, Evidence, Tuning
 from rdmatop.model.connection import UNKNOWN, Connection
 from rdmatop.model.declare import dataclass, replace
@@ -32,26 +32,24 @@ class Judged:
     tuning: Tuning
 
 
-def judge_pace(facts: Facts, shown: list[Connection] | None = None) -> list[Judged]:
+def judge_pace(
+    facts: Facts, coverage: Coverage, shown: list[Connection] | None = None
+) -> list[Judged]:
     """The one that covers most calls is first. `shown` narrows it to those that use these."""
-    coverage, members = Coverage(facts), by_hosts(facts)
+    members = by_hosts(facts.connections.values())
     wanted = None if shown is None else {each.id for each in shown}
     judged = [
         each
         for workload in facts.workloads.table.values()
         for each in judge_workload(
-            workload, members[frozenset([workload.client, workload.server])], facts, coverage
+            workload,
+            members.get(frozenset([workload.client, workload.server]), []),
+            facts,
+            coverage,
         )
         if wanted is None or not wanted.isdisjoint(each.figures.stretch.connections)
     ]
     return sorted(judged, key=lambda each: (-each.bottleneck.calls, -each.figures.stretch.calls))
-
-
-def by_hosts(facts: Facts) -> defaultdict[frozenset[int], list[Connection]]:
-    members = defaultdict(list)
-    for each in facts.connections.values():
-        members[each.hosts()].append(each)
-    return members
 
 
 def judge_workload(

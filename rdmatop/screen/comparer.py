@@ -4,6 +4,7 @@ from collections.abc import Generator
 
 from rdmatop.engine.facts import Facts
 from rdmatop.findings import judge
+from rdmatop.findings.coverage import Coverage
 from rdmatop.history.frames import FramesGone
 from rdmatop.history.history import History
 from rdmatop.history.span import facts_between
@@ -49,7 +50,8 @@ class Comparer:
         return f"Measuring {progress:.0%}", ""
 
     def _conclude(self, facts: Facts, name: str) -> str:
-        taken = profile(judge_pace(facts), findings_since(judge(facts), facts.since_ns), name)
+        paces = judge_pace(facts, Coverage(facts))
+        taken = profile(paces, findings_since(judge(facts), facts.since_ns), name)
         if taken.pace is None:
             return "That stretch holds too few calls to compare."
         before = self._before

@@ -47,7 +47,7 @@ class Scene:
 
     @cached_property
     def verdict(self) -> Verdict:
-        return verdict(self.facts, self.findings, self.judged, self.error)
+        return verdict(self.facts, self.coverage, self.findings, self.judged, self.error)
 
     @cached_property
     def coverage(self) -> Coverage:
@@ -55,7 +55,7 @@ class Scene:
 
     @cached_property
     def paces(self) -> list[Judged]:
-        return judge_pace(self.facts, self.connections() if self.selection else None)
+        return judge_pace(self.facts, self.coverage, self.connections() if self.selection else None)
 
     @cached_property
     def comparison(self) -> tuple[str, Comparison] | None:

@@ -14,7 +14,14 @@ from rdmatop.engine.timers import REORDER_NS
 from rdmatop.findings.catalogue import CATALOGUE
 from rdmatop.findings.coverage import forms, timing
 from rdmatop.findings.coverage.census import Census
-from rdmatop.findings.coverage.counts import answered_unseen, carried, cut_off, on_tcp, vouched
+from rdmatop.findings.coverage.counts import (
+    answered_unseen,
+    carried,
+    cut_off,
+    held_by_all,
+    on_tcp,
+    vouched,
+)
 from rdmatop.model.clock import SECOND
 from rdmatop.model.connection import Connection
 from rdmatop.model.declare import dataclass
@@ -136,7 +143,7 @@ class Coverage:
     @cached_property
     def _seen(self) -> float:
         facts, census = self._facts, self._census
-        held = sum(end.packets for each in facts.connections.values() for end in each.ends)
+        held = held_by_all(facts)
         # An unseen direction or QP is taken to be as busy as those that were captured.
         unseen = sum(end.packets for each in census.halves.values() for end in each.ends)
         unseen += len(census.hollow) * held // max(1, len(facts.connections) - len(census.hollow))

@@ -5,6 +5,7 @@ from typing import Final
 from rdmatop.engine.facts import Facts
 from rdmatop.model.clock import SECOND
 from rdmatop.model.connection import IWARP, TCP, Connection
+from rdmatop.model.message import SEND, WRITE
 
 CM_MESSAGES: Final = frozenset(("REQ", "MRA", "REJ", "REP", "RTU", "DREQ", "DREP"))
 ANSWERS: Final = ("REP", "RTU", "DREP", "SYN-ACK")
@@ -99,6 +100,25 @@ def count_all(facts: Facts) -> Count:
     for connection in facts.connections.values():
         total.add(count_of(connection, facts))
     return total
+
+
+def held_by_all(facts: Facts) -> int:
+    packets = 0
+    for connection in facts.connections.values():
+        packets += int(connection.ends[0].packets + connection.ends[1].packets)
+    return packets
+
+
+def acknowledged(facts: Facts) -> tuple[int, int]:
+    """The messages of undisturbed RC connections with calls, and the ACKs for them."""
+    messages = acks = 0
+    for each in facts.connections.values():
+        if each.calls and each.transport == "RC" and not on_tcp(each) and not each.episodes:
+            for side, sender in enumerate(each.ends):
+                if count := int(each.ends[1 - side].acks):
+                    messages += sender.messages[SEND] + sender.messages[WRITE]
+                    acks += count
+    return messages, acks
 
 
 def vouched(facts: Facts, start_ns: int, end_ns: int) -> bool:

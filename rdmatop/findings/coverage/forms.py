@@ -4,13 +4,12 @@ from collections.abc import Iterable, Iterator
 
 from rdmatop.engine.facts import Facts, Tally
 from rdmatop.findings.coverage.census import Census
-from rdmatop.findings.coverage.counts import Count, on_tcp, silent_side
+from rdmatop.findings.coverage.counts import Count, acknowledged, on_tcp, silent_side
 from rdmatop.findings.coverage.timing import Resolution, Span
 from rdmatop.model import labels
 from rdmatop.model.connection import Connection
 from rdmatop.model.declare import dataclass, field
 from rdmatop.model.events import EXCERPT, SKIP_ADVICE
-from rdmatop.model.message import SEND, WRITE
 from rdmatop.model.units import duration, listed, plural, size, times
 
 # With more than this, counts and rates are near enough, and a fault would hardly go unseen.
@@ -234,13 +233,7 @@ def _timestamps(resolution: Resolution) -> Iterator[Form]:
 
 
 def _coalesced(facts: Facts, census: Census) -> Iterator[Form]:
-    messages = acks = 0
-    for each in facts.connections.values():
-        if each.calls and each.transport == "RC" and not on_tcp(each) and not each.episodes:
-            for sender, receiver in (each.ends, each.ends[::-1]):
-                if receiver.acks:
-                    messages += sender.messages[SEND] + sender.messages[WRITE]
-                    acks += receiver.acks
+    messages, acks = acknowledged(facts)
     if messages >= TELLING_MESSAGES and 2 * acks <= messages and census.whole.share > 0.5:
         yield Form(
             "capture-coalesced-acks",

@@ -28,12 +28,13 @@ ROCE = ("roce-v1", "roce-v2")
 def occurrences(facts: Facts) -> Iterator[Occurrence[Any]]:
     yield from _storms(facts)
     roce = [each for each in facts.connections.values() if each.fabric in ROCE]
+    troubled = [each for each in roce if each.troubled()]
     healthy = Counter(
         (c.server().host(), c.client().dscp)
-        for c in roce
+        for c in (roce if troubled else ())
         if not c.episodes and c.client().dscp >= 0
     )
-    for connection in roce:
+    for connection in troubled:
         losses = [
             episode
             for episode in connection.episodes

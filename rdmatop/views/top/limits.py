@@ -2,9 +2,10 @@
 
 from collections import Counter
 
+from rdmatop.findings.scope import by_hosts
 from rdmatop.model.bottleneck import Bottleneck
 from rdmatop.model.top import Span
-from rdmatop.performance.bottlenecks import by_hosts, judge_workload
+from rdmatop.performance.bottlenecks import judge_workload
 from rdmatop.views.pane import DASH
 from rdmatop.views.scene import Scene
 
@@ -23,7 +24,7 @@ Key = tuple[int, int, str]  # a workload's
 class Limits:
     def __init__(self, scene: Scene, after_ns: int) -> None:
         self._scene, self._after_ns = scene, after_ns
-        self._members = by_hosts(scene.facts)
+        self._members = by_hosts(scene.facts.connections.values())
         self._judged: dict[Key, Bottleneck | None] = {}
 
     def of(self, connections: dict[int, int]) -> Bottleneck | None:
@@ -49,7 +50,7 @@ class Limits:
             inside_ns = each.end_ns - max(each.start_ns, self._after_ns)
             return each.calls * inside_ns / max(1, each.end_ns - each.start_ns)
 
-        members = self._members[frozenset([key[0], key[1]])]
+        members = self._members.get(frozenset([key[0], key[1]]), [])
         judged = judge_workload(workload, members, scene.facts, scene.coverage)
         return max(
             (j.bottleneck for j in judged if calls(j.bottleneck) > 0), key=calls, default=None
