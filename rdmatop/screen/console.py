@@ -76,9 +76,13 @@ class Console:
         while self._saving is not None:
             self.work()
 
+    def collect(self) -> None:
+        """Frees the engines of earlier seeks, once there are enough of them."""
+        self._history.checkpoints.collect()
+
     def work(self) -> bool:
         """Go on with a save or a search. Returns whether there was any."""
-        self._history.checkpoints.collect()
+        self.collect()
         if self._saving is None and self._comparer.busy:
             self._busy, self._reply = self._comparer.work()
             return True

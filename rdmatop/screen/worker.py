@@ -133,6 +133,7 @@ class Server:
                     return
                 gc.disable()  # a seek makes a whole engine, which can be walked afterwards
                 pipe.send(self._answer(query))
+                self._console.collect()  # or the collector would first walk it alone
                 gc.enable()
 
     def stop(self) -> tuple[str, str]:
