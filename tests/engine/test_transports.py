@@ -330,3 +330,11 @@ def test_tls_is_labelled_as_encrypted(skipped):
     result = analyse(link.frames[skipped:])
     assert [connection["encrypted"] for connection in result.connections] == [True]
     assert len(result.calls) == (0 if skipped else 1) and result.alarms == []
+
+
+@pytest.mark.parametrize(("syndrome", "naks"), [(NAK, 1), (0x40, 0), (0x80, 0)])
+def test_an_acknowledgement_of_a_reserved_kind_is_no_nak(syndrome, naks):
+    link = Roce().connect()
+    link.send(CLIENT, header(1) + rpc.getattr_call(1), ack=False)
+    link.ack(SERVER, syndrome=syndrome)
+    assert analyse(link.frames).connections[0]["naks"] == naks

@@ -233,6 +233,8 @@ class Link(Holdback):
                 if connection.calls:  # what it acknowledges may have been a reply
                     connection.add_hole(flow.side)
             return
+        if kind != ib.RNR_NAK and kind != ib.NAK:
+            return  # reserved, so the requester drops it
         if known:
             flow.acknowledge(psn, packet)
         if kind == ib.RNR_NAK:
