@@ -1,14 +1,11 @@
 """What pNFS's opaque bodies hold, for files (RFC 8881) and flexible files (RFC 8435)."""
 
-from typing import Final
-
 from rdmatop.protocols.nfs.programs.nfs4_flags import OPERATION
 from rdmatop.protocols.nfs.programs.nfs4_types import ID16, NET_ADDRESS, STATEID, STATUS
 from rdmatop.protocols.nfs.wire import schema as x
 from rdmatop.protocols.nfs.wire.schema import BOOL, FILE_HANDLE, STRING, U32, U64, struct
 
-FILES: Final = 1
-FLEX_FILES: Final = 4
+FILES, FLEX_FILES = 1, 4
 
 # Flags in the low six bits, and the stripe unit in the rest.
 STRIPING = x.flags("DENSE COMMIT_THRU_MDS IO_ADVISE_THRU_MDS")

@@ -4,7 +4,6 @@ from typing import Final
 
 from mypy_extensions import i64
 
-from rdmatop.protocols.nfs.programs.nfs4_layouts import FILES, FLEX_FILES
 from rdmatop.protocols.nfs.state import callbacks, progress, stateids
 from rdmatop.protocols.nfs.state.addresses import read_address
 from rdmatop.protocols.nfs.state.held import LAYOUT, remember
@@ -12,6 +11,9 @@ from rdmatop.protocols.nfs.state.step import Step, read_handle
 from rdmatop.protocols.nfs.state.store import MAX_GRANTS, MAX_RECENT, Device
 from rdmatop.protocols.nfs.wire.xdr import Xdr
 
+# As in programs/nfs4_layouts.py. Importing that here makes mypyc check it too late.
+FILES: Final = 1
+FLEX_FILES: Final = 4
 ID_BYTES: Final = 16
 MAX_DEVICES: Final = 4096
 
