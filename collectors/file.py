@@ -4,9 +4,7 @@ import os
 import stat
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
-from functools import partial
 from itertools import chain
-from typing import TYPE_CHECKING
 
 from rdmatop.collectors import compression
 from rdmatop.collectors.source import Source, SourceError
@@ -14,18 +12,14 @@ from rdmatop.collectors.stream import CaptureStream, describe_foreign, recognise
 from rdmatop.model.block import BLOCK_BYTES, Block
 from rdmatop.model.events import CutShort, Event
 
-if TYPE_CHECKING:
-    from rdmatop.collectors.prefetch import Prefetcher
-
 MAGIC_BYTES = 6
 RECOGNITION_BYTES = 128 * 1024  # two of the largest ERF records
 SMALL_BYTES = 64 * 1024  # packed, and sooner unpacked than another process is started
-LARGE_BYTES = 8 * BLOCK_BYTES  # plain, and worth a thread
 
 
 class FileSource(Source):
     def __init__(self, path: str, stdin: int = 0, forks: bool = False) -> None:
-        """`forks` lets it use another core, which only a program without threads may allow."""
+        """`forks` lets `open` start a process, which only a program without threads may do."""
         self.path = path
         self.name = "standard input" if path == "-" else path
         self.regular = False
@@ -91,11 +85,9 @@ class FileSource(Source):
 
     def _read_in_place(self, stream: CaptureStream) -> Iterator[Event]:
         """Read each block from its first record on, which spares joining it to a remainder."""
-        ahead = self._prefetcher() if self._forks and self._size > LARGE_BYTES else None
-        pread = ahead.pread if ahead else partial(os.pread, self._fd)
         while True:
             try:
-                data = pread(len(stream.rest) + BLOCK_BYTES, stream.offset)
+                data = os.pread(self._fd, len(stream.rest) + BLOCK_BYTES, stream.offset)
             except OSError as error:
                 raise SourceError(f"{self.name}: {error.strerror}") from error
             if len(data) <= len(stream.rest):
@@ -104,21 +96,7 @@ class FileSource(Source):
             self._position = stream.offset + len(data)
             block = Block(data)
             block.path = self.path
-            for event in stream.parse(block):
-                if ahead:
-                    ahead.expect(len(stream.rest) + BLOCK_BYTES, stream.offset)
-                yield event
-
-    def _prefetcher(self) -> "Prefetcher | None":
-        import threading
-
-        from rdmatop.collectors.prefetch import Prefetcher
-
-        if threading.current_thread() is not threading.main_thread():
-            return None  # this one already reads beside the engine, as under the screen
-        with suppress(RuntimeError):  # it is only slower without a thread to spare
-            return self._helpers.enter_context(closing(Prefetcher(self._fd)))
-        return None
+            yield from stream.parse(block)
 
     def _check_size(self) -> None:
         if self._size and os.fstat(self._fd).st_size < self._size:
