@@ -10,6 +10,8 @@ from rdmatop.findings.rules import violations
 from rdmatop.findings.rules.hangs import is_overdue
 from rdmatop.findings.unanswered import UNKNOWN, unanswered
 from rdmatop.model.call import ANSWERED
+from rdmatop.model.clock import SECOND
+from rdmatop.model.connection import CONNECTING
 from rdmatop.model.declare import dataclass
 from rdmatop.model.finding import Finding, Severity
 from rdmatop.model.units import plural
@@ -47,6 +49,7 @@ def verdict(
     try:
         doubts = doubts or _nothing_to_judge(facts) or coverage.doubts()
         doubts = doubts or _lost_replies(facts) or _snapped_statuses(facts)
+        doubts = doubts or _open_connects(facts)
     except Exception as failure:
         doubts = [Doubt(faults.summary("the verdict open", repr(failure)), faults.CHECK)]
     return Verdict("unknown", tuple(doubts)) if doubts else Verdict("healthy")
@@ -107,8 +110,29 @@ def _snapped_statuses(facts: Facts) -> list[Doubt]:
     return [Doubt(f"The snap length hides {what}.", "Capture with a snap length of 512 or more.")]
 
 
+def _open_connects(facts: Facts) -> list[Doubt]:
+    """One that is repeated has a finding of its own."""
+    count = sum(
+        each.state == CONNECTING
+        and [step.name for step in each.steps] == ["REQ"]
+        and facts.watched_until(each) - each.start_ns > SECOND
+        for each in facts.connections.values()
+    )
+    if not count:
+        return []
+    return [
+        Doubt(
+            f"The capture does not show what became of {plural(count, 'RDMA connect')}.",
+            "Capture both directions and every link of a bond, for half a minute or more.",
+        )
+    ]
+
+
 def _lost_replies(facts: Facts) -> list[Doubt]:
-    count = sum(each.stage == UNKNOWN and is_overdue(each, facts) for each in unanswered(facts))
+    missed = [each for each in unanswered(facts) if each.stage == UNKNOWN]
+    # The few calls that were answered cannot speak for as many others, however recent.
+    most = len(missed) >= facts.totals.answered
+    count = sum(most or is_overdue(each, facts) for each in missed)
     if not count:
         return []
     return [

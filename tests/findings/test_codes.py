@@ -498,3 +498,22 @@ def test_phases_and_credits_are_totalled():
     )
     assert connection["phases_ns"] == operation["phases_ns"]
     assert [sample["granted"] for sample in connection["credits"]["samples"]] == [32, 8, 8]
+
+
+@pytest.mark.parametrize(("after_ns", "verdict"), [(3 * SECOND, "unknown"), (MS, "healthy")])
+def test_a_connect_without_an_outcome_leaves_the_verdict_open(after_ns, verdict):
+    link = mounted()
+    Roce(link.wire, qpns=(18, 34)).request()
+    idle(link, after_ns)
+    assert analyse(link.frames).document["verdict"] == verdict
+
+
+@pytest.mark.parametrize(("answered", "verdict"), [(1, "unknown"), (40, "healthy")])
+def test_a_missed_reply_leaves_the_verdict_open_unless_many_were_seen(answered, verdict):
+    link = mounted()
+    rpc.ask(link, 100)
+    rpc.answer(link, 100)
+    del link.wire.frames[-2]
+    rpc.exchange(link, *range(2, answered + 1))
+    result = analyse(link.frames)
+    assert (result.alarms, result.document["verdict"]) == ([], verdict)

@@ -78,6 +78,10 @@ def test_healthy_traffic_in_a_poor_capture_is_unknown(form, name, seed):
         ("bond:2", "fault-outage", 6044),  # only the server's half of two handshakes is seen
         ("faster:10+bursts:50", "fault-mtu", 6183),  # the server's repeated Reads are missed
         ("coalesce:4+crowd:20+mirror:200+sample:100", "fault-bad-rkey", 6164),  # three CM messages
+        ("loss:5", "fault-iser-refused", 757094495),  # the only reply is missed, near the end
+        ("loss:50", "fault-nvme-refused", 757094201),
+        ("mirror:2+sample:10", "fault-rnr", 757094764),  # two packets, with a hole between them
+        ("one-way-qps:50", "fault-tcp-fallback", 757094961),  # both REJs take another link
         ("snap:96", "fault-iser-refused", 1),  # nothing says what the connection carries
         ("snap:96", "fault-iser-slow", 1),
         ("snap:96", "fault-stale-handle", 1),

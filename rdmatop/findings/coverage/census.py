@@ -99,4 +99,5 @@ class Census:
 
 def _two_sided(connection: Connection) -> bool:
     one, other = carried(connection, 0), carried(connection, 1)
-    return min(one, other) > 0 and (not connection.inferred or one + other > STRAY_PACKETS)
+    whole = not (connection.inferred or connection.holes)
+    return min(one, other) > 0 and (whole or one + other > STRAY_PACKETS)
