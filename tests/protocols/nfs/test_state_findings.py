@@ -1195,10 +1195,14 @@ def test_a_recall_keeps_no_more_of_a_handle_than_nfs_allows(recall):
 @pytest.mark.parametrize("name", [*FAULTS, *HARMLESS])
 def test_tshark_reads_the_dialogue_alike(name):
     frames = (FAULTS.get(name) or HARMLESS[name])[0]().frames
-    rows = tshark.fields(frames, "_ws.malformed", "rpc.msgtyp", "nfs.nfsstat4", where="")
+    place = ("ip.src", "infiniband.bth.destqp", "infiniband.bth.psn", "tcp.stream", "tcp.seq")
+    fields = ("_ws.malformed", "rpc.msgtyp", "nfs.nfsstat4", "rpc.xid", *place)
+    rows = {*map(tuple, tshark.fields(frames, *fields, where=""))}  # it reads a resend again
     assert [row for row in rows if row[0]] == []
     calls = analyse(frames).calls
     assert sum(row[1] == "0" for row in rows) == len(calls)
+    if name == outage_whose_end_the_capture_begins_with.__name__:
+        return  # without the handshake, tshark finds no reply's call, and so reads no status
     refused = sum(row[2].split(",")[0] not in ("", "0") for row in rows)
     assert refused == sum("NFS4ERR" in (call["status"] or "") for call in calls)
 
