@@ -15,7 +15,7 @@ sys.path.append(str(Path(__file__).parent.parent))  # last, behind the installed
 
 from fuzz import HARNESSES
 
-LIMITS = ["-timeout=30", "-rss_limit_mb=2048", "-max_len=32768", "-print_final_stats=1"]
+LIMITS = ["-timeout=20", "-rss_limit_mb=2048", "-max_len=32768", "-print_final_stats=1"]
 # The default searches a list for each feature of each input, which takes most of the time.
 SCHEDULE = "-entropic=0"
 

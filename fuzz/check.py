@@ -13,7 +13,7 @@ from tests.exercise import document, every_output, every_pane
 from tests.support import assert_no_fault
 
 DETAILS = 40
-# Judging costs about ten times the analysis, and all the panes and outputs a thousand times.
+# Judging is not compiled, and the panes and other outputs cost far more again.
 JUDGED_SHARE, THOROUGH_SHARE = 0.1, 0.001
 
 

@@ -6,7 +6,6 @@ names, and the standard functions accept these classes.
 """
 
 from collections.abc import Callable, Iterable
-from itertools import repeat
 from operator import attrgetter
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -89,8 +88,7 @@ def _initialiser(
 
 
 def _values(instance: object) -> dict[str, Any]:
-    names = field_names(type(instance)) or ()
-    return dict(zip(names, map(getattr, repeat(instance), names), strict=True))
+    return {name: getattr(instance, name) for name in field_names(type(instance)) or ()}
 
 
 def _repr(instance: object) -> str:
@@ -104,7 +102,7 @@ def _replace(instance: object, /, **changes: object) -> object:
 
 def _asdict(value: object) -> object:
     if isinstance(value, (list, tuple)):
-        return type(value)([each if type(each) in _PLAIN else _asdict(each) for each in value])
+        return type(value)(map(_asdict, value))
     if field_names(type(value)):
         value = _values(value)
     if not isinstance(value, dict):

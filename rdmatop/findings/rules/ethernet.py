@@ -29,9 +29,11 @@ def occurrences(facts: Facts) -> Iterator[Occurrence[Any]]:
     yield from _storms(facts)
     roce = [each for each in facts.connections.values() if each.fabric in ROCE]
     troubled = [each for each in roce if each.troubled()]
+    if not troubled:
+        return
     healthy = Counter(
         (c.server().host(), c.client().dscp)
-        for c in (roce if troubled else ())
+        for c in roce
         if not c.episodes and c.client().dscp >= 0
     )
     for connection in troubled:
