@@ -34,7 +34,19 @@ class Terminal:
         )
 
     def shows(self, *texts):
-        eventually(lambda: all(text in self.tmux("capture-pane", "-p") for text in texts))
+        try:
+            eventually(lambda: all(text in self.screen() for text in texts))
+        except AssertionError:
+            raise AssertionError(f"not all of {texts} on the screen:\n{self.screen()}") from None
+
+    def screen(self):
+        return self.tmux("capture-pane", "-p")
+
+    def resize(self, columns, rows):
+        """tmux may tell the program a quarter of a second after it has cut its own picture."""
+        self.tmux("resize-window", "-x", str(columns), "-y", str(rows))
+        size = ["stty", "-F", self.tmux("display-message", "-p", "#{pane_tty}").strip(), "size"]
+        eventually(lambda: subprocess.check_output(size, text=True) == f"{rows} {columns}\n")
 
     def press(self, *keys):
         self.tmux("send-keys", *keys)

@@ -166,9 +166,12 @@ def test_the_spools_disk_is_full(terminal):
 def test_a_terminal_of_20x5_and_back(terminal):
     terminal.start(f"{RDMATOP} --demo --speed 100")
     terminal.shows("ENDED")
-    terminal.tmux("resize-window", "-x", "20", "-y", "5")
+    terminal.resize(20, 5)
     terminal.press(*"2s3x?", "Escape", *"b4/nak", "Enter", "t", "x", "Enter", "C-c", "e", "1")
-    terminal.tmux("resize-window", "-x", "80", "-y", "24")
+    terminal.press(*"/ last")  # once it shows, every key has been taken at this size
+    terminal.shows("/nak last")
+    terminal.press("C-c")
+    terminal.resize(80, 24)
     terminal.shows("ENDED", "mtu-mismatch", "7 Ports")
     family = terminal.family()
     terminal.press("q")
