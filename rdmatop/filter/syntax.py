@@ -229,7 +229,7 @@ class _Parser:
         if sign == "not" and self._tokens[-2].meaning == "in":
             self._tokens.pop()
         elif sign not in (*COMPARISONS, "matches"):
-            if sign not in RESERVED:  # a value alone means ==
+            if sign not in RESERVED and field.kind != kinds.LAYER:  # a value alone means ==
                 return self._value(field, "==")
             return present if mask is None else Comparison(field, lambda v, _: bool(v & mask))
         self._tokens.pop()

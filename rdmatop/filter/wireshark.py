@@ -82,8 +82,8 @@ OF_HEADERS = (
     _part("udp.dstport", "UDP", "destination port", like="udp.port"),
     *_parts("udp", "UDP", srcport="source port", length="length"),
     _layer(IB, "BTH"),
-    *(_part(f"{IB}.{name.lower()}", name) for name in ("LRH", "GRH", "BTH", "DETH", "RETH", "AETH",
-                                                      "MAD")),
+    *(_part(f"{IB}.{name.lower()}", name, kind=LAYER)
+      for name in ("LRH", "GRH", "BTH", "DETH", "RETH", "AETH", "MAD")),
     *_parts(f"{IB}.lrh", "LRH", slid="source LID", dlid="destination LID", sl="SL", vl="VL"),
     _part(f"{IB}.grh.sgid", "GRH", "source", kind=IPV6),
     _part(f"{IB}.grh.dgid", "GRH", "destination", kind=IPV6),

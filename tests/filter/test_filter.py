@@ -132,6 +132,8 @@ def test_every_field_belongs_to_some_table(console):
         ("host ▶192.0.2", "192.0.2 is not an address"),
         ("state ▶pendng", "did you mean pending?"),
         ("op > ▶READ", "op cannot be compared with >"),
+        ("infiniband.mad < ▶1", "infiniband.mad is a header, which has no value"),
+        ("infiniband.reth == ▶1", "name one of its fields"),
         ("failed and▶", "a field or a word is missing"),
         ("▶(op read", "this ( is never closed"),
         ("op read▶)", ") has no ( before it"),
@@ -168,6 +170,22 @@ def test_any_text_is_a_filter_or_a_pointed_mistake(console, text):
         for pane in TABLES:
             snapshot, _ = answer(console, pane, filter=text, height=1)
             assert snapshot.total <= snapshot.unfiltered
+
+
+@pytest.mark.slow
+def test_every_comparison_that_is_accepted_can_be_made():
+    console, accepted = opened([*lab(NAME)[:70], *lab(NAME)[-30:]]), 0
+    for name in (*(field.name for field in FIELDS), *wireshark.by_name()):
+        for rest in ("< 1", "== 1", "~ 1", "& 1", "in (1..2)", 'matches "1"', "> 1ms"):
+            try:
+                parse(f"{name} {rest}")
+            except FilterError:
+                continue
+            accepted += 1
+            for pane in ("Calls", "Packets"):
+                snapshot, _ = answer(console, pane, filter=f"{name} {rest}", height=1)
+                assert snapshot.total <= snapshot.unfiltered
+    assert accepted > len(FIELDS)
 
 
 def test_completion():
