@@ -1,6 +1,7 @@
 """Tells client from server by what the hosts do elsewhere, where a connection does not show it."""
 
 from rdmatop.model.connection import Connection
+from rdmatop.model.message import SEND
 
 
 def settle_roles(connections: list[Connection]) -> None:
@@ -14,7 +15,11 @@ def settle_roles(connections: list[Connection]) -> None:
         if _guessed(connection) and connection.transport == "RC":
             client, server = connection.client().address, connection.server().address
             agreed = client in clients or server in servers
-            if not agreed and (client in servers or server in clients):
+            opposed = client in servers or server in clients
+            # A client starts with a Send, but Reads and Writes are mostly a server's.
+            unasked = not connection.client().messages[SEND] and connection.server().port < 0
+            connection.roles_guessed = unasked and not (agreed or opposed)
+            if opposed and not agreed:
                 connection.client_side = 1 - connection.client_side
 
 

@@ -91,7 +91,8 @@ def side_of(connection: Connection, side: int) -> Side:
 
 
 def who(connection: Connection, side: int) -> str:
-    return f"{connection.role(side)} {labels.host(connection.ends[side])}"
+    guessed = connection.roles_guessed and connection.guessed() and not connection.calls
+    return f"{'host' if guessed else connection.role(side)} {labels.host(connection.ends[side])}"
 
 
 @dataclass

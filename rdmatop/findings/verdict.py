@@ -9,7 +9,7 @@ from rdmatop.findings.coverage import Coverage, Doubt
 from rdmatop.findings.rules import violations
 from rdmatop.findings.rules.hangs import is_overdue
 from rdmatop.findings.unanswered import UNKNOWN, unanswered
-from rdmatop.model.call import ANSWERED
+from rdmatop.model.call import ANSWERED, REPLY_ONLY
 from rdmatop.model.clock import SECOND
 from rdmatop.model.connection import CONNECTING
 from rdmatop.model.declare import dataclass
@@ -89,6 +89,8 @@ def _only_helpers(facts: Facts) -> bool:
     """A netdev shows how a mount begins, and then nothing of the RDMA that the adapter handles."""
     calls = facts.open_calls.values()
     seen = {*facts.totals.operations, *(call.protocol for call in calls)}
+    if facts.totals.states.get(REPLY_ONLY, 0) == facts.calls:
+        return True  # a reply alone does not say whose it is
     specs = {name: facts.protocols.by_name(name) for name in seen}
     return bool(seen) and all(spec and spec.name(name).helper for name, spec in specs.items())
 

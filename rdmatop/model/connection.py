@@ -152,6 +152,7 @@ class Connection:
         self.minor_version = -1
         self.ends = [Endpoint(first), Endpoint(second)]
         self.client_side: i64 = 0
+        self.roles_guessed = False  # by who sent first, which may as well be the server
         self.state = ESTABLISHED
         self.inferred = True  # no handshake was seen
         self.confirmed = False  # but a host's kernel named its two ends

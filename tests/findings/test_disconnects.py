@@ -61,6 +61,19 @@ def test_a_server_that_closes_under_a_call(fabric):
     assert story(link.frames) == [(CODE, "server", [])]
 
 
+@pytest.mark.parametrize(("acknowledged", "confidence"), [(True, "certain"), (False, "possible")])
+def test_a_close_under_the_first_call_is_sure_only_if_the_servers_qp_is_seen(
+    acknowledged, confidence
+):
+    link = Roce().connect()
+    rpc.ask(link, 1)
+    if not acknowledged:
+        link.frames.pop()
+    link.wire.wait(40 * MS)
+    link.disconnect(SERVER)
+    assert analyse(link.frames).finding(CODE)["confidence"] == confidence
+
+
 @pytest.mark.parametrize("fabric", ["roce", "iwarp"])
 @pytest.mark.parametrize(("side", "idle_ns"), [(CLIENT, 0), (SERVER, 0), (SERVER, 360 * SECOND)])
 def test_an_unmount_or_an_idle_close_is_no_finding(fabric, side, idle_ns):

@@ -87,6 +87,12 @@ def test_healthy_traffic_in_a_poor_capture_is_unknown(form, name, seed):
         ("snap:96", "fault-stale-handle", 1),
         ("some-qps:50", "fault-credits", 996819271),  # only portmap and MOUNT are left
         ("mirror:2+sample:10", "fault-rnr", 996819407),  # three packets are
+        ("bond:4+loss:50", "fault-credits", 354108157),  # two replies of mountd are
+        ("zero-id:1+sample:2", "fault-iser-refused", 354108855),  # the reply finds no connection
+        ("crowd:3+mirror:2+bursts:90+snap:256", "fault-iser-refused", 354108885),
+        ("zero-id:1+bond:4+sample:2+loss:50", "fault-mtu", 354108657),  # only the server's Reads
+        ("coalesce:8+crowd:3+one-way-qps:50+batches:10", "fault-outage", 354108684),  # reply first
+        ("coalesce:8+crowd:8+one-way-qps:50+batches:500+coarse:1", "fault-loss", 354108517),
     ],
 )
 def test_a_fault_in_a_poor_capture_is_not_mistaken(form, name, seed):

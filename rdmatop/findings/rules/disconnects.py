@@ -8,7 +8,7 @@ from functools import cache
 from rdmatop.engine.facts import Facts
 from rdmatop.findings import diagnosis
 from rdmatop.findings.causes import RECONNECT_NS
-from rdmatop.findings.coverage.counts import answered_unseen
+from rdmatop.findings.coverage.counts import answered_unseen, carried
 from rdmatop.findings.coverage.timing import LONGEST_BATCH_NS, keeps_order, resolution
 from rdmatop.findings.edge import SLACK_NS
 from rdmatop.findings.occurrence import Group, Occurrence, Silence, Words, side_of, who
@@ -65,7 +65,9 @@ def occurrences(facts: Facts) -> Iterator[Occurrence[Closing]]:
         # One that was sent after the close shows use, whatever the sniffer missed.
         calls = [c for c in calls if not c.outcome_unknown or _after(c, connection, step, facts)]
         resends = [e for e in connection.episodes if e.side != step.side and not e.acknowledged]
-        resends = [each for each in resends if each.end_ns > step.time_ns + blur_ns]
+        # Batches that a coarse clock hides may put a close before the resends that it followed.
+        margin_ns = LONGEST_BATCH_NS if facts.stamps.late and blur_ns else blur_ns
+        resends = [each for each in resends if each.end_ns > step.time_ns + margin_ns]
         hung = any(_hung(call, connection, step) for call in calls)
         if (calls or resends) and not hung:
             until_ns = _shut_out_until(connection, step, attempts()[connection.hosts()])
@@ -132,6 +134,13 @@ def _asked_again(closing: Closing) -> bool:
     return connection.ends[1 - closing.step.side].resends > 0 and not connection.episodes
 
 
+def _unheard(closing: Closing) -> bool:
+    """Not even an ACK came from the closer's QP, so its replies may not pass the sniffer."""
+    connection, step = closing.connection, closing.step
+    late = any(_sent_ns(call, connection) > step.time_ns for call in closing.calls)
+    return not (closing.resends or late or carried(connection, step.side))
+
+
 def _sent_ns(call: Call, connection: Connection) -> int:
     """On this connection, as nearly as is known."""
     here = call.connection == connection.id
@@ -188,7 +197,7 @@ def _describe(group: Group[Closing]) -> Words:
     return Words(
         f"{said}{group.worst_victim()}.",
         side_of(connection, step.side),
-        "possible" if all(map(_asked_again, group.items)) else confidence,
+        "possible" if all(_asked_again(e) or _unheard(e) for e in group.items) else confidence,
         severity="warning" if recovered else "error",
         log_text=terms.reconnecting if step.side != connection.client_side else None,
         details={"closed_with": step.name},

@@ -49,16 +49,19 @@ def _service(connection: Connection, facts: Facts) -> str:
 def _describe(group: Group[Attempt]) -> Words:
     connection, step, service = group.items[0]
     server = who(connection, 1 - connection.client_side)
+    # The words name one port, though a client may have failed with several, or several servers.
+    place = (connection.server().host(), connection.server().port)
+    attempts = [c for c, _, _ in group.items if (c.server().host(), c.server().port) == place]
     port = f"TCP port {connection.server().port} ({service})"
     if step.name == "RST":
         return Words(
-            f"Nothing listens on {port} of the {server}: it refused {times(len(group.items))}.",
+            f"Nothing listens on {port} of the {server}: it refused {times(len(attempts))}.",
             "server",
             severity="info" if all(each.minor for each in group.occurrences) else None,
             next_check="On the server, check that the service is running (ss -ltn).",
             log_text=logs.program("Connection refused"),
         )
-    sent = sum(each.name == step.name for attempt, _, _ in group.items for each in attempt.steps)
+    sent = sum(each.name == step.name for attempt in attempts for each in attempt.steps)
     hosts, silent = connection.hosts(), connection.server().host()
     alive = ping_reply(connection, step, group.facts) > 0 or any(
         other.hosts() == hosts and heard_since(other, silent, connection.start_ns)

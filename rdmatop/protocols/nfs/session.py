@@ -30,6 +30,8 @@ class RpcSession(Sibling):
         self._first_call = 0
         # Messages whose call has not been seen. On a mirror port it may still come.
         self.early: list[Message] = []
+        # The XIDs of replies that came before anything from the caller's side did.
+        self._unasked: set[int] | None = None
         if connection.protocol == UNKNOWN:
             connection.protocol = "rpc"
 
@@ -76,6 +78,8 @@ class RpcSession(Sibling):
         call.request = half
         # Until the roles are known, what looks like a call may be a reply that was cut short.
         call.holes_before = connection.ends[1 - side].holes if self.roles_known else -1
+        if self._unasked is not None and xid in self._unasked:
+            call.holes_before = -1  # its reply has overtaken it
         self.ledger.attach(message, call)
         if not known:
             pending.add(xid, call)
@@ -111,6 +115,8 @@ class RpcSession(Sibling):
             call = RpcCall(xid, message)
             call.state, call.side, call.sends = REPLY_ONLY, 1 - message.side, 0
             call.call_frame, call.data_bytes = 0, -1
+            if not self.connection.ends[call.side].packets:
+                self._remember_unasked(xid)
             # A side that makes calls too may be a client that answers a callback.
             if not self.roles_known and not self.pending[message.side].count:
                 self.connection.client_side = call.side
@@ -120,6 +126,11 @@ class RpcSession(Sibling):
         call.reply_frame, call.end_ns = message.first_frame, message.end_ns
         self.ledger.attach(message, call)
         return call
+
+    def _remember_unasked(self, xid: int) -> None:
+        if self._unasked is None or len(self._unasked) >= MAX_EARLY:
+            self._unasked = set()
+        self._unasked.add(xid)
 
     def defer(self, message: Message) -> None:
         self.early.append(message)
