@@ -4,7 +4,8 @@ PYTHON ?= python3
 VENV ?= .venv
 # What .venv-compiled installs. A wheel from `make dist` spares it the compiling.
 COMPILED ?= .
-FUZZ_SECONDS ?= 600
+# A fuzzer ends once it has reached nothing new for so long.
+FUZZ_SECONDS ?= 900
 SOURCES := $(shell find rdmatop collectors widgets -name '*.py' -o -name '*.sh' -o -name '*.css')
 # conda-forge's Python and compiler make programs for glibc 2.28, whatever this machine has.
 TOOLS := $(CURDIR)/.venv-dist
@@ -36,14 +37,13 @@ lint: .venv/installed
 	.venv/bin/mypy setup.py benchmarks bundle fuzz docs/screenshot.py
 	.venv/bin/lint-imports
 
-# The corpus and any crashing input stay in .fuzz. The compiled modules call libFuzzer, so it is
-# loaded first.
-fuzz: .venv-fuzz/installed .venv-compiled/installed
-	set -e; for harness in containers transports protocols; do \
-		LD_PRELOAD=$$(echo $(CURDIR)/.venv-fuzz/lib/*/site-packages/ubsan_with_fuzzer.so) \
-		.venv-fuzz/bin/python fuzz $$harness .fuzz -max_total_time=$(FUZZ_SECONDS); \
-		.venv-compiled/bin/python fuzz/replay.py $$harness .fuzz/$$harness/*; \
-	done
+fuzz: .venv/installed .venv-fuzz/installed .fuzz/captures
+	.venv/bin/python -m fuzz .venv-fuzz .fuzz $(FUZZ_SECONDS)
+
+.fuzz/captures: | .venv/installed
+	mkdir -p $@.part
+	FUZZ_CAPTURES=$(CURDIR)/$@.part .venv/bin/python -m pytest -q -n auto -p fuzz.harvest -m 'not slow'
+	mv $@.part $@
 
 benchmark: .venv-compiled/installed
 	.venv-compiled/bin/python benchmarks/speed.py
@@ -70,7 +70,7 @@ clean:
 .venv-fuzz/installed: pyproject.toml setup.py $(SOURCES)
 	$(PYTHON) -m venv --clear .venv-fuzz
 	rm -rf build
-	CC=clang LDSHARED='clang -shared' CFLAGS=-fsanitize=fuzzer-no-link \
+	CC=clang LDSHARED='clang -shared' CFLAGS=-fsanitize-coverage=inline-8bit-counters,pc-table \
 		.venv-fuzz/bin/pip install -q '.[test,fuzz]'
 	touch $@
 

@@ -1,6 +1,16 @@
-"""Fuzzing harnesses. Each has `seeds`, made from the fixtures, and `capture`, which turns an
-input into the file that rdmatop is given."""
+"""Fuzzing harnesses. Each has `seeds`, and `check`, which raises if an input shows a fault."""
 
-HARNESSES = ("containers", "transports", "protocols")
+from enum import Enum, auto
+
+HARNESSES = ("containers", "filters", "protocols", "transports")
 # Inputs are lists with this between the items. Lengths would not survive an insertion.
 SEPARATOR = b"\xa5\x5a\xc3\x3c"
+MAX_BYTES = 16384
+# What the fuzzers are steered and measured by. Judging and showing only follow from it.
+PARSERS = ("anonymise", "collectors", "filter", "protocols", "views.detail", "wire")
+
+
+class Depth(Enum):
+    ONE_STAGE = auto()  # of reading, anonymising and dissecting
+    EVERY_STAGE = auto()
+    EVERY_OUTPUT = auto()  # and every pane

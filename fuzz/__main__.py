@@ -1,41 +1,84 @@
-"""`python fuzz HARNESS FOLDER [LIBFUZZER OPTION...]` keeps its corpus and crashes in FOLDER.
-
-`make fuzz` runs it on a build in which clang reports the branches of the compiled modules.
+"""`python -m fuzz VENV FOLDER SECONDS` runs each fuzzer until it has reached no new branch of the
+parsers for SECONDS. VENV holds the build for fuzzing, and FOLDER the corpus, logs and faults.
 """
 
+import os
+import signal
+import subprocess
 import sys
-import tempfile
+import time
 from hashlib import sha1
 from importlib import import_module
 from pathlib import Path
 
-import atheris
+from fuzz import HARNESSES, MAX_BYTES, Depth, faults
+from fuzz.reach import Reach
 
-sys.path.append(str(Path(__file__).parent.parent))  # last, behind the installed build
-
-from fuzz import HARNESSES
-
-LIMITS = ["-timeout=20", "-rss_limit_mb=2048", "-max_len=32768", "-print_final_stats=1"]
-# The default searches a list for each feature of each input, which takes most of the time.
-SCHEDULE = "-entropic=0"
+LOOK_SECONDS = 60
+# The compiled modules call libFuzzer, and libFuzzer the mutator, so both are loaded first.
+PRELOADED = ("ubsan_with_fuzzer.so", "atheris/custom_mutator.*.so")
 
 
-def main() -> None:
-    if len(sys.argv) < 3 or sys.argv[1] not in HARNESSES:
-        sys.exit(f"usage: python fuzz {'|'.join(HARNESSES)} FOLDER [LIBFUZZER OPTION...]")
-    name, folder, *options = sys.argv[1:]
-    corpus = Path(folder, name)
-    corpus.mkdir(parents=True, exist_ok=True)
-    # It stays open, as rdmatop imports much of itself only on first use.
-    with atheris.instrument_imports(include=["rdmatop"]), tempfile.TemporaryDirectory() as scratch:
-        from fuzz.check import check
-
-        harness, path = import_module(f"fuzz.{name}"), Path(scratch, "capture")
-        for seed in harness.seeds():
-            (corpus / sha1(seed).hexdigest()).write_bytes(seed)
-        words = [sys.argv[0], str(corpus), f"-artifact_prefix={corpus}-", *LIMITS, SCHEDULE]
-        atheris.Setup(words + options, lambda data: check(harness.capture(data), path))
-        atheris.Fuzz()
+def seed(corpus: Path) -> None:
+    corpus.mkdir()
+    captures = sorted(corpus.with_name("captures").iterdir())
+    for data in import_module(f"fuzz.{corpus.name}").seeds(captures):
+        (corpus / sha1(data[:MAX_BYTES]).hexdigest()).write_bytes(data[:MAX_BYTES])
 
 
-main()
+def start(venv: Path, corpus: Path) -> subprocess.Popen[bytes]:
+    libraries = (next(venv.resolve().glob(f"lib/*/site-packages/{each}")) for each in PRELOADED)
+    with corpus.with_suffix(".log").open("ab") as log:
+        return subprocess.Popen(
+            [venv / "bin/python", Path(__file__).with_name("run.py"), corpus.name, corpus.parent],
+            env=os.environ | {"LD_PRELOAD": ":".join(map(str, libraries))},
+            stderr=log,
+        )
+
+
+def watch(fuzzers: dict[Path, subprocess.Popen[bytes]], quiet_seconds: float) -> bool:
+    """Returns whether each fuzzer lasted until it was quiet."""
+    reach, began, lasted = Reach(), time.monotonic(), True
+    for corpus in fuzzers:
+        reach.gained(corpus, Depth.EVERY_STAGE)
+    print(f"{len(reach):,} steps from line to line at the start", flush=True)
+    gained_at = dict.fromkeys(fuzzers, time.monotonic())
+    while gained_at:
+        time.sleep(LOOK_SECONDS)
+        for corpus in list(gained_at):
+            new, now = reach.gained(corpus, Depth.ONE_STAGE), time.monotonic()
+            when = f"minute {(now - began) / 60:.0f}, {corpus.name}:"
+            if new:
+                gained_at[corpus] = now
+                places = " ".join(f"{Path(file).name}:{abs(line)}" for file, line, _ in new[:4])
+                print(f"{when} {len(reach):,} (+{len(new)}) {places}", flush=True)
+            died = fuzzers[corpus].poll() is not None
+            if died or now - gained_at[corpus] >= quiet_seconds:
+                print(when, "died; see its log" if died else "quiet", flush=True)
+                fuzzers[corpus].send_signal(signal.SIGUSR1)
+                lasted &= not died
+                del gained_at[corpus]
+    reach.report()
+    return lasted
+
+
+def main(venv: str, folder: str, quiet_seconds: str) -> int:
+    corpora = [Path(folder, name) for name in HARNESSES]
+    for corpus in corpora:
+        if not corpus.exists():
+            seed(corpus)
+    fuzzers = {corpus: start(Path(venv), corpus) for corpus in corpora}
+    try:
+        lasted = watch(fuzzers, float(quiet_seconds))
+    finally:
+        for fuzzer in fuzzers.values():
+            fuzzer.send_signal(signal.SIGUSR1)  # it ends after the present input
+            fuzzer.wait()
+    found = faults.kept(Path(folder))
+    for path in found:
+        print("fault:", path)
+    return 0 if lasted and not found else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))

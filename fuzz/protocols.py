@@ -3,14 +3,16 @@
 import struct
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
-from fixtures.capture import pcap
+from fixtures.capture import ETHERNET, Frame, pcap
 from fixtures.dialogue import CLIENT, SECOND, SERVER, Iwarp, Roce
 from fixtures.forms import bth_at, hosts
 from fixtures.samples import LAB_NAMES, TOURS, sample
-from fuzz import SEPARATOR
-from tests.protocols.nfs.test_state_findings import FAULTS, HARMLESS
+from fuzz import SEPARATOR, Depth
+from fuzz.check import check_capture
+from fuzz.harvest import frames_of
 
 PORTS = (20049, 4420, 3260, 445, 12345)
 # An input is the port, the fabric and the private data, and then steps. A step's first byte is
@@ -19,13 +21,17 @@ SEND, WRITE, READ, WAIT = range(4)
 TRANSFER = struct.Struct(">QII")
 MAX_TRANSFER = 16384
 OPENING, WINDOW = 4, 8  # steps in a seed
-STATE_STEPS = 32
 SEED_BYTES = 6000
 # RoCE's opcodes, with the length of the headers that follow the BTH.
 SEND_STARTS, SEND_RESTS = {0x00: 0, 0x04: 0, 0x17: 4}, {0x01: 0, 0x02: 0, 0x16: 4}
 TRANSFERS = {0x06: WRITE, 0x0A: WRITE, 0x0C: READ}
 READ_STARTS = (0x0D, 0x10)
+SHORTEST_ROCE = 58
 DATAGRAM, REQUEST = 0x64, b"\0\x10"
+
+
+def check(data: bytes, depth: Depth) -> None:
+    check_capture(capture(data), depth)
 
 
 def capture(data: bytes) -> bytes:
@@ -47,7 +53,7 @@ def capture(data: bytes) -> bytes:
     return bytes(pcap(link.frames))
 
 
-def seeds() -> Iterator[bytes]:
+def seeds(captures: list[Path]) -> Iterator[bytes]:
     seen = set()
     for name in [*LAB_NAMES, *(f"{tour}-tour-roce" for tour in TOURS)]:
         port = next((n for n, tour in enumerate(TOURS, 1) if tour in name), 0)
@@ -60,10 +66,21 @@ def seeds() -> Iterator[bytes]:
                 seen.add(shape)
                 yield SEPARATOR.join([bytes([port, len(seen) % 8]) + private, *opening, *window])
     # State takes a whole dialogue to build up.
-    for build, *_ in (*FAULTS.values(), *HARMLESS.values()):
-        private, steps = _dialogue(build().frames)
+    for path in captures:
+        frames = [frame for frame in frames_of(path) if _is_whole_roce(frame)]
+        private, steps = _dialogue(frames)
         if steps:
-            yield SEPARATOR.join([bytes(2) + private, *steps[:STATE_STEPS]])
+            yield SEPARATOR.join([bytes([_port(frames), 0]) + private, *steps])
+
+
+def _is_whole_roce(frame: Frame) -> bool:
+    return bool(frame.link_type == ETHERNET and len(frame.data) == frame.length >= SHORTEST_ROCE)
+
+
+def _port(frames: list[Frame]) -> int:
+    """By the service ID in a connect request."""
+    ids = [struct.pack(">Q", 0x0106_0000 + port) for port in PORTS]
+    return next((n for n, each in enumerate(ids) if any(each in f.data for f in frames[:8])), 0)
 
 
 def _dialogue(frames: Any) -> tuple[bytes, list[bytes]]:

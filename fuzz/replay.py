@@ -4,7 +4,6 @@ It needs no atheris, and runs whichever build is installed.
 """
 
 import sys
-import tempfile
 import traceback
 from importlib import import_module
 from pathlib import Path
@@ -12,14 +11,12 @@ from pathlib import Path
 
 def main(name: str, *paths: str) -> int:
     sys.path.append(str(Path(__file__).parent.parent))  # last, behind an installed build
-    from fuzz.check import check
+    from fuzz import Depth
 
     harness, failed = import_module(f"fuzz.{name}"), 0
     for path in paths:
         try:
-            with tempfile.TemporaryDirectory() as scratch:
-                capture = harness.capture(Path(path).read_bytes())
-                check(capture, Path(scratch, "capture"), thorough=True)
+            harness.check(Path(path).read_bytes(), Depth.EVERY_OUTPUT)
         except Exception:
             failed += 1
             print(f"{path}:\n{traceback.format_exc()}", flush=True)
