@@ -150,6 +150,9 @@ class RdmatopApp(Display):
             self._tell("Choose a finding, a connection or a call that has packets.")
             return
         await self._list("Packets", detail.packet_filter, Selection())
+        full = self._browser.snapshot.total >= screen.MAX_NAMED
+        if full and detail.packet_filter.startswith(screen.BY_NUMBERS):
+            self._tell(f"At most {screen.MAX_NAMED} are listed. Esc and then w saves them all.")
 
     async def _list(self, pane: str, text: str, selection: Selection) -> None:
         """Esc comes back from there."""

@@ -13,6 +13,8 @@ PACKET, CALL, FINDING, GO_TO = "packet", "call", "finding", "go to"
 STORY = "Story"  # the pane of a subject that is in no table
 # The panes of a subject whose key is a word to explain, or a text in which to find such words.
 WORD, WORDS = "Word", "Words"
+MAX_NAMED = 200  # frames, in the filter that lists a row's packets by their numbers
+BY_NUMBERS = "frame in"
 TIME_OF_DAY_WIDTH = 5  # what it needs beyond seconds since the start
 
 

@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import Any
 
 from rdmatop.filter.matching import Getter
-from rdmatop.model import address
+from rdmatop.model import address, screen
 from rdmatop.model.clock import parse_duration
 from rdmatop.model.node import Node
 from rdmatop.model.screen import Column, Query, Row
@@ -18,7 +18,6 @@ DASH = "-"
 GONE = [Node("This is not there at this moment, or is no longer kept.", role="muted")]
 FAULT = "A fault in rdmatop"
 FAILING = ("error", "warning")
-MAX_NAMED = 200  # frames, in one filter
 SortValue = tuple[float, str]
 
 
@@ -90,7 +89,8 @@ def linked_frames(nodes: list[Node]) -> list[int]:
 
 
 def frames_filter(frames: Sequence[int]) -> str:
-    return f"frame in ({' '.join(map(str, frames[:MAX_NAMED]))})" if frames else ""
+    numbers = " ".join(map(str, frames[: screen.MAX_NAMED]))
+    return f"{screen.BY_NUMBERS} ({numbers})" if frames else ""
 
 
 def known(value: int) -> str:

@@ -6,6 +6,7 @@ from fixtures import rpc
 from fixtures.capture import lab, lab_path
 from fixtures.dialogue import Roce
 from rdmatop.engine.facts import Facts
+from rdmatop.model import screen
 from rdmatop.model.screen import Move, Status, Timeline
 from rdmatop.views.pane import GONE
 from rdmatop.views.ports import PortsPane
@@ -35,6 +36,13 @@ def test_the_verdict_and_its_packets_are_a_key_or_two_away(capture):
     assert finding["code"] in first[2] and back == first
     assert str(finding["frames"][0]) in [line.split()[0] for line in listed[3:7]]
     assert f"Frame {finding['frames'][0]} " in text(packet)
+
+
+@pytest.mark.parametrize(("most", "said"), [(1, True), (200, False)])
+def test_a_list_of_packets_that_is_cut_short_says_so(monkeypatch, most, said):
+    monkeypatch.setattr(screen, "MAX_NAMED", most)
+    (listed,) = screens(opened(FIXTURES / INCIDENTS[2]), "Fabric p")
+    assert ("At most" in text(listed)) == said
 
 
 @pytest.mark.slow
