@@ -1,6 +1,7 @@
 """Fuzzing harnesses. Each has `seeds`, and `check`, which raises if an input shows a fault."""
 
 from enum import Enum, auto
+from pathlib import Path
 
 HARNESSES = ("containers", "filters", "protocols", "transports")
 # Inputs are lists with this between the items. Lengths would not survive an insertion.
@@ -14,3 +15,8 @@ class Depth(Enum):
     ONE_STAGE = auto()  # of reading, anonymising and dissecting
     EVERY_STAGE = auto()
     EVERY_OUTPUT = auto()  # and every pane
+
+
+def seeds_of(corpus: Path) -> Path:
+    """They are kept apart, as libFuzzer replaces what is in its corpus with shorter inputs."""
+    return corpus.with_name(f"{corpus.name}.seeds")

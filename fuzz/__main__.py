@@ -7,11 +7,13 @@ import signal
 import subprocess
 import sys
 import time
+from collections.abc import Iterable
 from hashlib import sha1
 from importlib import import_module
 from pathlib import Path
 
-from fuzz import HARNESSES, MAX_BYTES, Depth, faults
+from fixtures.capture import pcap
+from fuzz import HARNESSES, MAX_BYTES, faults, rare, seeds_of
 from fuzz.reach import Reach
 
 LOOK_SECONDS = 60
@@ -19,11 +21,16 @@ LOOK_SECONDS = 60
 PRELOADED = ("ubsan_with_fuzzer.so", "atheris/custom_mutator.*.so")
 
 
-def seed(corpus: Path) -> None:
-    corpus.mkdir()
-    captures = sorted(corpus.with_name("captures").iterdir())
-    for data in import_module(f"fuzz.{corpus.name}").seeds(captures):
-        (corpus / sha1(data[:MAX_BYTES]).hexdigest()).write_bytes(data[:MAX_BYTES])
+def store(inputs: Iterable[bytes], folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    for data in inputs:
+        (folder / sha1(data).hexdigest()).write_bytes(data)
+
+
+def seed(corpus: Path, captures: list[Path]) -> None:
+    corpus.mkdir(exist_ok=True)
+    seeds = import_module(f"fuzz.{corpus.name}").seeds(captures)
+    store((data[:MAX_BYTES] for data in seeds), seeds_of(corpus))
 
 
 def start(venv: Path, corpus: Path) -> subprocess.Popen[bytes]:
@@ -40,17 +47,17 @@ def watch(fuzzers: dict[Path, subprocess.Popen[bytes]], quiet_seconds: float) ->
     """Returns whether each fuzzer lasted until it was quiet."""
     reach, began, lasted = Reach(), time.monotonic(), True
     for corpus in fuzzers:
-        reach.gained(corpus, Depth.EVERY_STAGE)
-    print(f"{len(reach):,} steps from line to line at the start", flush=True)
+        reach.gained(corpus)
+    print(f"{len(reach):,} lines and branches at the start", flush=True)
     gained_at = dict.fromkeys(fuzzers, time.monotonic())
     while gained_at:
         time.sleep(LOOK_SECONDS)
         for corpus in list(gained_at):
-            new, now = reach.gained(corpus, Depth.ONE_STAGE), time.monotonic()
+            new, now = reach.gained(corpus), time.monotonic()
             when = f"minute {(now - began) / 60:.0f}, {corpus.name}:"
             if new:
                 gained_at[corpus] = now
-                places = " ".join(f"{Path(file).name}:{abs(line)}" for file, line, _ in new[:4])
+                places = " ".join(f"{Path(file).name}:{line}" for file, line, _ in new[:4])
                 print(f"{when} {len(reach):,} (+{len(new)}) {places}", flush=True)
             died = fuzzers[corpus].poll() is not None
             if died or now - gained_at[corpus] >= quiet_seconds:
@@ -64,9 +71,10 @@ def watch(fuzzers: dict[Path, subprocess.Popen[bytes]], quiet_seconds: float) ->
 
 def main(venv: str, folder: str, quiet_seconds: str) -> int:
     corpora = [Path(folder, name) for name in HARNESSES]
+    captures = Path(folder, "captures")
+    store(map(pcap, rare.captures()), captures)
     for corpus in corpora:
-        if not corpus.exists():
-            seed(corpus)
+        seed(corpus, sorted(captures.iterdir()))
     fuzzers = {corpus: start(Path(venv), corpus) for corpus in corpora}
     try:
         lasted = watch(fuzzers, float(quiet_seconds))

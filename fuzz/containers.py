@@ -9,12 +9,13 @@ from pathlib import Path
 
 import zstandard
 
-from fixtures.capture import bare_erf, pcap, pcapng
+from fixtures.capture import bare_erf, pcap, pcapng, pcapng_block
 from fixtures.recording import NOTE, PACKET, blocks, recording
 from fixtures.samples import sample
 from fuzz import SEPARATOR, Depth
 from fuzz.check import check_capture
 
+OBSOLETE_PACKET, SIMPLE_PACKET = 2, 3
 NOTE_MAGIC = b"rdmatop\0"
 JSON_VALUE = re.compile(rb'(?<=:)("[^"]*"|[-\w.]+)')  # each is an item, for another to replace
 SPARE = b"#spare"  # what follows it is only there to be borrowed
@@ -36,6 +37,7 @@ def seeds(captures: list[Path]) -> Iterator[bytes]:
         pcapng(ethernet),
         pcapng(ethernet + infiniband, ">", (6, 0x80 | 20), offset_seconds=1000),
         pcapng(ethernet[:2]) + pcapng(infiniband, ">"),
+        pcapng(ethernet[:1]) + b"".join(_older_blocks(ethernet[1].data)),
         bare_erf(ethernet),
         bare_erf(infiniband),
     ]
@@ -55,6 +57,12 @@ def capture(data: bytes) -> bytes:
         return data
     note = data.replace(SEPARATOR, b"").partition(SPARE)[0]
     return bytes(recording([*_opening(), (NOTE, note)]))
+
+
+def _older_blocks(frame: bytes) -> Iterator[bytes]:
+    length = len(frame).to_bytes(4, "little")
+    yield pcapng_block(OBSOLETE_PACKET, bytes(12) + length * 2 + frame)
+    yield pcapng_block(SIMPLE_PACKET, length + frame)
 
 
 def _opening() -> list[tuple[int, bytes]]:

@@ -16,11 +16,9 @@ LONG_BYTES = 3000
 
 class Mutator:
     def __init__(self) -> None:
-        self.begun = False
         self._spare: deque[bytes] = deque(maxlen=SPARE_ITEMS)  # from other inputs
 
     def __call__(self, data: bytes, max_bytes: int, seed: int) -> bytes:
-        self.begun = True
         chance, items = Random(seed), data.split(SEPARATOR)
         self._spare.append(chance.choice(items))
         if len(data) > LONG_BYTES and chance.random() < 0.3:

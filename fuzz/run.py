@@ -11,7 +11,7 @@ import atheris
 
 sys.path.append(str(Path(__file__).parent.parent))  # last, behind the installed build
 
-from fuzz import MAX_BYTES, PARSERS, Depth
+from fuzz import MAX_BYTES, PARSERS, Depth, seeds_of
 from fuzz.faults import attempt
 from fuzz.mutation import Mutator
 
@@ -23,16 +23,19 @@ KEEPING = ["-use_counters=0", "-entropic=0", "-reload=0"]
 
 def main(name: str, folder: str, *options: str) -> None:
     corpus, mutator = Path(folder, name), Mutator()
+    seeds = {path.read_bytes() for path in seeds_of(corpus).iterdir()}
     # It stays open, as rdmatop imports much of itself only on first use.
     with atheris.instrument_imports(include=[f"rdmatop.{each}" for each in PARSERS]):
         harness = import_module(f"fuzz.{name}")
 
         def one(data: bytes) -> None:
             # Each stage must see a seed, or libFuzzer may drop one that only that stage needs.
-            attempt(harness, data, Depth.ONE_STAGE if mutator.begun else Depth.EVERY_STAGE, corpus)
+            attempt(harness, data, Depth.EVERY_STAGE if data in seeds else Depth.ONE_STAGE, corpus)
 
-        words = [sys.argv[0], str(corpus), f"-artifact_prefix={corpus}-", *LIMITS, *KEEPING]
-        atheris.Setup([*words, *options], one, custom_mutator=mutator)
+        places = [str(corpus), str(seeds_of(corpus)), f"-artifact_prefix={corpus}-"]
+        atheris.Setup(
+            [sys.argv[0], *places, *LIMITS, *KEEPING, *options], one, custom_mutator=mutator
+        )
         atheris.Fuzz()
 
 
