@@ -87,10 +87,10 @@ def _nothing_to_judge(facts: Facts) -> list[Doubt]:
 
 def _only_helpers(facts: Facts) -> bool:
     """A netdev shows how a mount begins, and then nothing of the RDMA that the adapter handles."""
-    calls = facts.open_calls.values()
-    seen = {*facts.totals.operations, *(call.protocol for call in calls)}
     if facts.totals.states.get(REPLY_ONLY, 0) == facts.calls:
         return True  # a reply alone does not say whose it is
+    calls = facts.open_calls.values()
+    seen = {*facts.totals.operations, *(call.protocol for call in calls)}
     specs = {name: facts.protocols.by_name(name) for name in seen}
     return bool(seen) and all(spec and spec.name(name).helper for name, spec in specs.items())
 

@@ -50,6 +50,8 @@ def occurrences(facts: Facts) -> Iterator[Occurrence[Closing]]:
     if not stranded and not any(each.episodes for each in facts.connections.values()):
         return
     blur_ns = resolution(facts).ns
+    # Batches that a coarse clock hides may put a close before the resends that it followed.
+    margin_ns = LONGEST_BATCH_NS if facts.stamps.late and blur_ns else blur_ns
     connections = facts.connections.values()
     attempts = cache(lambda: by_hosts(sorted(connections, key=lambda each: each.first_frame)))
     for connection in connections:
@@ -65,8 +67,6 @@ def occurrences(facts: Facts) -> Iterator[Occurrence[Closing]]:
         # One that was sent after the close shows use, whatever the sniffer missed.
         calls = [c for c in calls if not c.outcome_unknown or _after(c, connection, step, facts)]
         resends = [e for e in connection.episodes if e.side != step.side and not e.acknowledged]
-        # Batches that a coarse clock hides may put a close before the resends that it followed.
-        margin_ns = LONGEST_BATCH_NS if facts.stamps.late and blur_ns else blur_ns
         resends = [each for each in resends if each.end_ns > step.time_ns + margin_ns]
         hung = any(_hung(call, connection, step) for call in calls)
         if (calls or resends) and not hung:
