@@ -179,6 +179,28 @@ def test_a_terminal_of_20x5_and_back(terminal):
     terminal.assert_restored(family)
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("exported", ["", "COLUMNS=80 LINES=24", "COLUMNS=200 LINES=10"])
+def test_the_screen_has_the_size_of_its_window(terminal, exported):
+    terminal.start(f"unset COLUMNS LINES; {exported} {RDMATOP} {lab_path('load-small-io')}")
+    for size in [(80, 24), (120, 30), (60, 15)]:
+        terminal.resize(*size)
+        eventually(lambda size=size: drawn_size(terminal) == size)
+
+
+@pytest.mark.slow
+def test_a_console_without_a_size_goes_by_the_environment(terminal):
+    command = f"{RDMATOP} {lab_path('load-small-io')}"
+    terminal.start(f"stty rows 0 columns 0; COLUMNS=70 LINES=20 {command}")
+    eventually(lambda: drawn_size(terminal) == (70, 20))
+
+
+def drawn_size(terminal):
+    """The header ends in the last column, and the keys are in the last row."""
+    rows = terminal.screen().rstrip().split("\n")
+    return rows[0].endswith("pkts") and "q quit" in rows[-1] and (len(rows[0]), len(rows))
+
+
 def patched(code):
     """The command, after some Python that changes it."""
     start = f"{code}; import sys, rdmatop.app.cli; sys.exit(rdmatop.app.cli.main())"

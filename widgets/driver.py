@@ -6,6 +6,7 @@ import os
 import re
 import select
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from textual._xterm_parser import XTermParser
@@ -56,6 +57,13 @@ class Input:
 
 class Driver(LinuxDriver):
     _started = False
+
+    def _get_terminal_size(self) -> tuple[int, int]:
+        """Textual puts COLUMNS and LINES first, but once exported they follow no resize."""
+        with suppress(OSError):
+            if all(size := os.get_terminal_size(STDOUT)):  # a serial console has none
+                return size
+        return super()._get_terminal_size()
 
     def run_input_thread(self) -> None:
         reader = Input()
