@@ -121,7 +121,7 @@ class Call:
         self.encrypted = False
         self.cut = False  # decoding stopped where the captured bytes did
         self.outcome_unknown = False  # the capture could have missed its reply
-        self.waits = False  # for an event, so its latency says nothing of the service
+        self.waits = False  # by design, so a late or missing reply says nothing of the service
         self.interim = False  # the responder has said that the reply will be late
         self.aborted_ns = -1  # when the responder agreed not to answer it
         self.holes_before = 0  # in the responder's messages, when it was sent

@@ -84,6 +84,7 @@ class Decoder(State):
             call.operations = [call.operation]
             if call.operation not in nfs.MOVES_DATA:
                 call.data_bytes = 0
+            call.waits = procedure is not None and procedure.one_way
         if known is None or procedure is None or not header.complete:
             return
         body = self._body(call, half, xdr, known, False)
@@ -96,6 +97,8 @@ class Decoder(State):
             demands.read_arguments(call, half, body, self._connection.credits)
             if call.protocol == "nfs-callback" and compound and not call.followed:
                 self.tracker.callback(call, body, self.names)
+            elif call.waits and not (call.followed or body.cut):
+                self.tracker.follow(call, self.names)
 
     def response(self, call: RpcCall, half: Half, xdr: Xdr, header: rpc.Header) -> None:
         half.cut = not header.complete and not header.malformed

@@ -177,9 +177,8 @@ class RpcSession(Sibling):
 
     def close(self) -> None:
         self.closed = True
-        self.connection.stranded = max(
-            self.connection.stranded, self.pending[0].count + self.pending[1].count
-        )
+        left = [call for each in self.pending for _, call in each.items() if not call.waits]
+        self.connection.stranded = max(self.connection.stranded, len(left))
         while self.early:
             self.retry(self.early.pop(0), True)
         if self.has_pending():

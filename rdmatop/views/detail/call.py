@@ -57,7 +57,7 @@ def _caveats(call: Call) -> list[str]:
     elif call.state == PENDING:
         notes.append("No reply so far.")
     if call.waits:
-        notes.append("It waits for an event by design, and is left out of latency figures.")
+        notes.append("By design it may wait or get no reply, so it is left out of latency figures.")
     if call.sends > 1:
         notes.append(f"The call was sent {call.sends} times.")
     if call.missing_bytes:

@@ -353,6 +353,57 @@ def brief_wait_in_nlm():
     return contend_in_version_3(0.2)
 
 
+def contend_by_messages(seconds, replies=True):
+    holder = Mount(tcp=True)
+    waiter = Mount(holder.wire, host=3, tcp=True)
+    to_holder, to_waiter = (Mount(holder.wire, host=2, server=n, tcp=True) for n in (1, 3))
+    holder.nlm_by_message(to_holder, 2, 0, 41, replies)
+    waiter.nlm_by_message(to_waiter, 2, 3, 1, replies)
+    waiter.wait(seconds)
+    holder.nlm_by_message(to_holder, 4, 0, 41, replies)
+    to_waiter.nlm_by_message(waiter, 5, 0, 1, replies)
+    waiter.wait(30)
+    holder.plain(state.NLM, 4, 0, b"", b"")
+    return waiter
+
+
+@fault("lock-conflict", "192.0.2.3 waited 20", 'client 192.0.2.1 ("process 41")')
+def long_wait_by_nlm_messages():
+    return contend_by_messages(20)
+
+
+@fault("lock-conflict", "192.0.2.3 waited 20", 'client 192.0.2.1 ("process 41")')
+def long_wait_by_nlm_messages_without_replies():
+    return contend_by_messages(20, replies=False)
+
+
+@harmless("lock-conflict")
+def brief_wait_by_nlm_messages_without_replies():
+    return contend_by_messages(0.2, replies=False)
+
+
+def give_up_in_version_3(seconds):
+    holder = Mount(tcp=True)
+    waiter = Mount(holder.wire, host=3, tcp=True)
+    holder.nlm(2, 0, svid=41)
+    waiter.nlm(2, 3)
+    waiter.wait(seconds)
+    waiter.nlm(3, 0)
+    waiter.wait(60)
+    holder.nlm(4, 0, svid=41)
+    return waiter
+
+
+@fault("lock-conflict", "192.0.2.3 waited 20")
+def long_wait_that_is_cancelled():
+    return give_up_in_version_3(20)
+
+
+@harmless("lock-conflict")
+def brief_wait_that_is_cancelled():
+    return give_up_in_version_3(0.2)
+
+
 def wait_after(first):
     waiter = Mount(first.wire, host=3, tcp=True)
     waiter.nlm(2, 3)

@@ -32,8 +32,8 @@ def _lock_manager(size: x.Type) -> x.Program:
         Procedure("GRANTED", test, result),
     ]
     # Each also exists as two one-way calls: the request, and its result.
-    requests = [Procedure(f"{each.name}_MSG", each.arguments) for each in basic]
-    answers = [Procedure(f"{each.name}_RES", each.result) for each in basic]
+    requests = [Procedure(f"{each.name}_MSG", each.arguments, one_way=True) for each in basic]
+    answers = [Procedure(f"{each.name}_RES", each.result, one_way=True) for each in basic]
     later = [
         Procedure("SHARE", share, shared),
         Procedure("UNSHARE", share, shared),

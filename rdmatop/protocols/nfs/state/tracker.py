@@ -41,7 +41,7 @@ class Tracker(State):
                 return
 
     def follow(self, call: RpcCall, names: Names) -> None:
-        """Once for each call: when its reply has been read, or else when it is given up."""
+        """Once for each call: at its reply, at once if it needs none, or when it is given up."""
         call.followed = True
         request, response = call.request, call.response
         arguments = request.body if request is not None else None

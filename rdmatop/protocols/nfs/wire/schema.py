@@ -69,8 +69,10 @@ class Procedure:
         result: Type | None = None,
         failure: Type | None = None,
         failures: dict[int, Type] | None = None,
+        one_way: bool = False,
     ) -> None:
         self.name = name
+        self.one_way = one_way  # some servers send an empty reply, and others none
         self.arguments: Type = arguments or VOID
         self.result = result or VOID  # what follows a status of 0
         self.failure = failure or VOID  # what follows any other status
