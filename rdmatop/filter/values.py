@@ -27,7 +27,7 @@ TRUTHS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0"
 def make_test(field: Field, sign: str, text: str) -> Test:
     """Raises ValueError, with a message for the user. The caller negates == to get !=."""
     if field.kind == kinds.LAYER:
-        raise ValueError(f"{field.name} is a header, which has no value; name one of its fields")
+        raise ValueError(f"{field.name} is a header; compare one of its fields")
     if field.kind == kinds.TEXT and sign == "matches":
         return _pattern_test(text.replace("\\\\", "\\"))  # Wireshark wants each one doubled
     if field.kind == kinds.BYTES and sign in ("==", "~"):
