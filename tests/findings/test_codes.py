@@ -219,12 +219,16 @@ def class_differs_by_direction(hit):
     return link
 
 
-def class_is_not_lossless(hit):
+def class_is_not_lossless(hit, cee=False):
     link = Roce().connect()
-    link.wire.lldp(3)
+    link.wire.lldp(3, cee)
     link.priorities = [5, 5] if hit else [3, 3]
     lose_one(link)
     return link
+
+
+def class_is_not_lossless_by_cee(hit):
+    return class_is_not_lossless(hit, cee=True)
 
 
 def class_without_loss(hit):
@@ -287,6 +291,7 @@ CASES = [
     ("pause-storm", "network", pause_storm),
     ("wrong-traffic-class", None, class_differs_by_direction),
     ("wrong-traffic-class", "client", class_is_not_lossless),
+    ("wrong-traffic-class", "client", class_is_not_lossless_by_cee),
     ("wrong-traffic-class", None, class_without_loss),
     ("wrong-traffic-class", "client", class_differs_from_siblings),
     ("congestion", "network", throttled),
@@ -318,6 +323,7 @@ def test_near_miss(code, side, play):
     [
         (pause_storm, "macc.cbfc.pause_time.c3", "65535"),
         (class_is_not_lossless, "lldp.dcbx.feature.pfc.prio3", "1"),
+        (class_is_not_lossless_by_cee, "lldp.dcbx.feature.pfc.prio3", "1"),
         (class_is_not_lossless, "vlan.priority", "5"),
         (class_differs_by_direction, "ip.dsfield.dscp", "26"),
         (marks_without_cnps, "ip.dsfield.ecn", "3"),
@@ -352,6 +358,8 @@ def test_an_unanswered_call_names_its_stage(stage, ack, moved):
         ("WRITE", stage)
     ]
     assert stage in result.finding("call-unanswered")["summary"]
+    # An RC requester that gets no ACK sends again, so there the capture must lack packets.
+    assert result.finding("call-unanswered")["confidence"] == ("likely" if ack else "possible")
 
 
 def answers_ping(wire):

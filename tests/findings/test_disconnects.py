@@ -74,6 +74,27 @@ def test_a_close_under_the_first_call_is_sure_only_if_the_servers_qp_is_seen(
     assert analyse(link.frames).finding(CODE)["confidence"] == confidence
 
 
+@pytest.mark.parametrize(
+    ("missed", "still_ns", "confidence"),
+    [(True, 4 * SECOND, "possible"), (False, 4 * SECOND, "certain"), (True, 40 * MS, "certain")],
+)
+def test_a_close_after_a_standstill_that_was_partly_missed(missed, still_ns, confidence):
+    """The server may have asked for the data again and again, and then given up."""
+    link, message = Roce().connect(), rpc.write_call(999, 8192)
+    rpc.exchange(link, *range(1, 100))
+    header = rpc.header(999, reads=[(len(message), 5, 8192, 0)])
+    link.send(CLIENT, header + message)
+    request = len(link.frames)
+    link.read(SERVER, 5, 0, bytes(1024))
+    link.wire.wait(still_ns)
+    link.read(SERVER, 5, 1024, bytes(1024))
+    link.disconnect(SERVER)
+    link.connect()
+    link.send(CLIENT, header + message)
+    del link.frames[request : request + missed]
+    assert analyse(link.frames).finding(CODE)["confidence"] == confidence
+
+
 @pytest.mark.parametrize("fabric", ["roce", "iwarp"])
 @pytest.mark.parametrize(("side", "idle_ns"), [(CLIENT, 0), (SERVER, 0), (SERVER, 360 * SECOND)])
 def test_an_unmount_or_an_idle_close_is_no_finding(fabric, side, idle_ns):

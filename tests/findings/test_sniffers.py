@@ -93,6 +93,8 @@ def test_healthy_traffic_in_a_poor_capture_is_unknown(form, name, seed):
         ("zero-id:1+bond:4+sample:2+loss:50", "fault-mtu", 354108657),  # only the server's Reads
         ("coalesce:8+crowd:3+one-way-qps:50+batches:10", "fault-outage", 354108684),  # reply first
         ("coalesce:8+crowd:8+one-way-qps:50+batches:500+coarse:1", "fault-loss", 354108517),
+        ("crowd:20+mirror:2+bursts:50", "fault-mtu", 258122504),  # the server's resends are lost
+        ("crowd:3+bursts:20+coarse:10", "fault-stale-handle", 258122549),  # a call is left alone
     ],
 )
 def test_a_fault_in_a_poor_capture_is_not_mistaken(form, name, seed):

@@ -134,6 +134,17 @@ def _asked_again(closing: Closing) -> bool:
     return connection.ends[1 - closing.step.side].resends > 0 and not connection.episodes
 
 
+def _unwatched(closing: Closing) -> bool:
+    """A sniffer that lost its requests during a standstill may have lost its resends as well."""
+    connection, step = closing.connection, closing.step
+    sent = [_sent_ns(call, connection) for call in closing.calls]
+    since_ns = max(connection.answered_ns, min(sent, default=step.time_ns))
+    losses = connection.ends[step.side].losses
+    if losses is None or step.time_ns - since_ns < SLACK_NS:
+        return False
+    return any(each.packets and each.end_ns > since_ns for each in losses.stretches)
+
+
 def _unheard(closing: Closing) -> bool:
     """Not even an ACK came from the closer's QP, so its replies may not pass the sniffer."""
     connection, step = closing.connection, closing.step
@@ -194,10 +205,11 @@ def _describe(group: Group[Closing]) -> Words:
     recovered = all(call.latency_ns() >= 0 for call in calls)
     # A firewall may send an RST in a host's name.
     confidence: Confidence = "likely" if step.name == "RST" else "certain"
+    unsure = all(_asked_again(e) or _unwatched(e) or _unheard(e) for e in group.items)
     return Words(
         f"{said}{group.worst_victim()}.",
         side_of(connection, step.side),
-        "possible" if all(_asked_again(e) or _unheard(e) for e in group.items) else confidence,
+        "possible" if unsure else confidence,
         severity="warning" if recovered else "error",
         log_text=terms.reconnecting if step.side != connection.client_side else None,
         details={"closed_with": step.name},

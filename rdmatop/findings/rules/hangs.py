@@ -111,8 +111,10 @@ def _unanswered(group: Group[Waiting]) -> Words:
 def _thin(waiting: Waiting) -> bool:
     """Whether the connection shows too little of itself to be trusted to show a reply."""
     connection = waiting.connection
-    if connection.fabric == TCP:  # which would have sent it again
-        return waiting.stage == UNDELIVERED and not connection.episodes
+    if waiting.stage == UNDELIVERED and not connection.episodes and connection.transport != "UDP":
+        return True  # it would have been sent again, so the sniffer missed its ACK or its resends
+    if connection.fabric == TCP:
+        return False
     return connection.inferred and sum(end.packets for end in connection.ends) <= CALL_PACKETS
 
 
