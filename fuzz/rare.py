@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from random import Random
 from typing import Any
 
-from fixtures import forms, rpc, state
-from fixtures.dialogue import CLIENT, SERVER
-from fixtures.rpc import opaque, u32
+from fixtures import forms, rpc, state, storage
+from fixtures.dialogue import CLIENT, SERVER, Roce
+from fixtures.rpc import opaque, u32, u64
 from fixtures.samples import sample
 from rdmatop.protocols.nfs.programs.catalogue import NFS, PROGRAMS
 from rdmatop.protocols.nfs.programs.nfs3 import NFS3
@@ -19,6 +19,7 @@ ROUNDS = 3  # as each takes other arms of the unions
 ANY_STATEID = u32(1, 0, 0, 1), u32(0, 0, 0, 1)
 GSS_SERVICES = (1, 2, 3)
 FRAGMENT_HEADER, IPV6_END = 44, 54
+RENEW, READ_PLUS, CB_PATH_DOWN = 30, 68, 10048
 
 
 def captures() -> Iterator[Any]:
@@ -30,6 +31,8 @@ def captures() -> Iterator[Any]:
             yield _procedures(number, version, program, chance)
     yield from map(_wrapped, GSS_SERVICES)
     yield _ipv6_fragments()
+    yield from _seldom_in_nfs()
+    yield _iscsi_data_in()
     yield [f.holding(f.data.replace(b"\xfeSMB", b"\xfcSMB")) for f in sample("smb-tour-roce")]
 
 
@@ -63,6 +66,28 @@ def _procedures(number: int, version: int, program: Program, chance: Random) -> 
         results = u32(0) * (code in program.with_status) + _built(procedure.result, chance)
         mount.plain(number, version, code, _built(procedure.arguments, chance), results)
     return mount.frames
+
+
+def _seldom_in_nfs() -> Iterator[Any]:
+    mount = state.holding()
+    entry = u32(1) + u64(1) + opaque(b"a") + u32(1, 1 << 4 | 1 << 19)  # a size and a handle
+    entry += opaque(u64(9) + opaque(state.FILE))
+    mount.call(state.putfh(), state.readdir(0, [])._replace(result=u64(0) + entry + u32(0, 1)))
+    hole = u32(0, 1, 1) + u64(0, 4096)
+    mount.call(state.putfh(), state.Op(READ_PLUS, state.stateid(1) + u64(0) + u32(4096), hole))
+    mount.forgotten()
+    mount.introduce(boot=2).call(state.check_stateid(2, state.BAD_STATEID))
+    yield mount.frames
+    mount = state.Mount(minor=0).introduce()
+    mount.call(state.Op(RENEW, u64(mount.clientid)).fails(CB_PATH_DOWN))
+    yield mount.frames
+
+
+def _iscsi_data_in() -> Any:
+    session = storage.Iser(Roce(port=3260)).open()
+    session.command(1, storage.cdb10(0x28, 0, 1), reads=512)
+    session.response(0x25, 1, 0x81, data=bytes(512))  # with its status
+    return session.link.frames
 
 
 def _wrapped(service: int) -> Any:

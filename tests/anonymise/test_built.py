@@ -141,6 +141,23 @@ def test_qualified_names(tour, tmp_path):
     assert b"example" not in copied_bytes(frames, tmp_path)
 
 
+@pytest.mark.parametrize(
+    "portal", ["203.0.113.77:3260,1", "[2001:db8:77::5]:3260,1", "filer.example.org:3260", "1.2.3"]
+)
+def test_the_portals_that_discovery_lists(portal, tmp_path):
+    each, listed = storage.Iser(Roce(port=3260)).open(), f"TargetAddress={portal}\0".encode()
+    each.request(0x04, 0x80, 1, 0xFFFFFFFF, data=b"SendTargets=All\0")
+    each.response(0x24, 1, word=0xFFFFFFFF, data=listed)
+    original, copy = anonymised(each.link.frames, tmp_path)
+    assert_same_story(original, copy)
+    (pair,) = tshark.column(copy.read_bytes(), "iscsi.keyvalue", "iscsi.opcode == 0x24")
+    key, _, shown = pair.partition("=")
+    host, _, port = shown.rpartition(":")
+    assert key == "TargetAddress" and len(shown) == len(portal) and portal[:12] not in shown
+    if portal.endswith(",1"):
+        assert ip_address(host.strip("[]")) and port.lstrip("0") == "3260,1"
+
+
 def test_aliases_say_nothing_of_their_originals():
     one, other = Aliases(), Aliases()
     assert one.name(b"payroll") == other.name(b"holiday") != one.name(b"holiday")

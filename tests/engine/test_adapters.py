@@ -5,7 +5,7 @@ import pytest
 from fixtures import adapters, damage, rpc, storage
 from fixtures.capture import lab
 from fixtures.dialogue import CLIENT, MS, SECOND, SERVER, Roce, Tcp, Wire
-from fixtures.forms import IPV4, MACS, SPECTRUM_FORMS, ipv4, roce_v1, source_port, vlan
+from fixtures.forms import IPV4, MACS, SPECTRUM_FORMS, each, ipv4, roce_v1, source_port, vlan
 from rdmatop.history.frames import Frame
 from rdmatop.protocols.registry import PROTOCOLS
 from rdmatop.views.detail.packet import decode_frame, packet_layers, summary
@@ -35,6 +35,14 @@ def test_dc_is_named_and_nothing_after_its_bth_is_read():
 def test_a_spectrum_mirror_gives_the_same_calls(form, inner):
     frames = inner(lab("nfs4.1-roce-callback"))
     assert analyse(SPECTRUM_FORMS[form](frames)).calls == analyse(frames).calls != []
+
+
+def test_erspan_of_bare_ip_packets_gives_the_same_calls():
+    frames = lab("nfs4.1-roce-callback")
+    header = bytes.fromhex("100022eb00000000" + "200000010000000000000800")  # frame type 2
+    mirrored = each(lambda data: MACS + IPV4 + ipv4(47, header + data[14:]))(frames)
+    assert set(tshark.column(mirrored, "erspan.ft")) == {"2"}
+    assert analyse(mirrored).calls == analyse(frames).calls != []
 
 
 @pytest.mark.parametrize("port", [0x0800, 0x8915])

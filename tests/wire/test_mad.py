@@ -5,6 +5,7 @@ import struct
 import pytest
 
 from fixtures.fabric import SM, A, B, C, Subnet, path_record
+from rdmatop.wire import mad
 from tests import tshark
 from tests.support import analyse
 
@@ -90,6 +91,13 @@ def test_traps_and_reports():
     assert tshark.column(subnet.frames, "infiniband.trap.gidaddr") == [B.gid]
     found = {(f["subject"], f["severity"]) for f in analyse(subnet.frames).findings}
     assert found == {("LID 77 port 5", "warning"), (B.ip, "info")}
+
+
+@pytest.mark.parametrize(("trap", "details"), [(128, ">H"), (144, ">2xH"), (145, ">2xH")])
+def test_a_trap_names_its_port(trap, details):
+    frames = Subnet().reach(A, B).trap(A, trap, struct.pack(details, 77)).frames
+    assert numbers(frames, "trap", "lidaddr", "infiniband.trap.lidaddr") == [[77]]
+    assert mad.Notice(struct.pack(">B3xHH2x", 0x81, trap, 1) + struct.pack(details, 77)).lid == 77
 
 
 def test_response_times():

@@ -59,6 +59,19 @@ def test_every_fabric_gives_the_same_calls(fabric):
     assert result.findings == []
 
 
+def test_a_signed_write_offers_its_buffers_behind_the_signature():
+    each = channel()
+    each.send(CLIENT, storage.signed_write(1, 4096, 8192, 0x700))
+    each.link.read(SERVER, 0x700, storage.BASE, content(4096))
+    each.link.read(SERVER, 0x701, 0x1000, content(4096))
+    each.send(SERVER, storage.written(1, 8192))
+    result = analyse(each.link.frames)
+    assert pick(result.calls, "operation", "offset", "data_bytes") == [("WRITE", 4096, 8192)]
+    assert pick(result.calls[0]["chunks"], "kind", "offered", "moved") == [("read", 8192, 8192)]
+    assert result.findings == []
+    assert tshark.column(each.link.frames, "smb2.channel") == ["0x00000003"]
+
+
 def test_time_between_fragments_is_transfer():
     each = channel()
     each.write(1, 0, content(65536))
