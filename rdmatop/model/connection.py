@@ -177,6 +177,7 @@ class Connection:
         self.counted_gaps = 0  # that its workload knows of
         self.answered_ns = -1  # when the call that it answered last was made
         self.stranded = 0  # calls that it ended without answering
+        self.needs_no_replies = False  # it has carried a call that may rightly get none
         self.problem_ns = -1  # when a call on it last broke a rule or was rejected
         self.calls = 0
         self.errors = 0

@@ -299,6 +299,26 @@ def test_rpc_over_udp_with_a_retransmission():
     ]
 
 
+@pytest.mark.parametrize(
+    ("program", "version", "procedure", "verdict"),
+    [
+        (100000, 2, 5, "healthy"),  # CALLIT
+        (100000, 3, 5, "healthy"),
+        (100021, 4, 14, "healthy"),  # UNLOCK_RES
+        (100000, 2, 4, "unknown"),  # DUMP, which is always answered
+    ],
+)
+def test_udp_calls_that_need_no_reply_leave_no_doubt(program, version, procedure, verdict):
+    link = Roce().connect()
+    arguments = {4: b"", 5: u32(100004, 2, 0, 0), 14: opaque(b"c") + u32(0)}[procedure]
+    for xid in range(1, 5):
+        link.wire.ip(1, 2, 17, udp(700, 111, rpc.call(xid, procedure, arguments, program, version)))
+        link.wire.wait(3 * SECOND)
+        rpc.exchange(link, xid)
+    assert tshark.malformed(link.frames) == []
+    assert analyse(link.frames).document["verdict"] == verdict
+
+
 def test_gss_integrity_is_unwrapped_and_privacy_is_labelled():
     link = Tcp().open()
     arguments, results = opaque(rpc.DIRECTORY) + opaque(b"secret.txt"), u32(2, 0)

@@ -57,7 +57,7 @@ def answered_unseen(connection: Connection) -> bool:
     end = heard[0]
     if end.acks or end.naks or end.rnr_naks or end.responses_only:
         return True
-    return sum(end.messages) > 2 and not end.resends
+    return sum(end.messages) > 2 and not (end.resends or connection.needs_no_replies)
 
 
 def silent_side(connection: Connection) -> int:

@@ -84,7 +84,8 @@ class Decoder(State):
             call.operations = [call.operation]
             if call.operation not in nfs.MOVES_DATA:
                 call.data_bytes = 0
-            call.waits = procedure is not None and procedure.one_way
+            if procedure is not None and procedure.one_way:
+                call.waits = self._connection.needs_no_replies = True
         if known is None or procedure is None or not header.complete:
             return
         body = self._body(call, half, xdr, known, False)

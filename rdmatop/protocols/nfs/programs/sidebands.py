@@ -24,26 +24,29 @@ def _by_name(words: str, first: int = 0) -> dict[int, Procedure]:
 
 
 MAPPING = struct(program=U32, version=U32, protocol=x.enum({6: "TCP", 17: "UDP"}), port=U32)
+CALLIT = Procedure("CALLIT", one_way=True)  # it is answered only if it succeeds
 PORTMAP2 = Program(
     "portmap",
-    _by_name("NULL - - - - CALLIT")
-    | {
+    {
+        0: Procedure("NULL"),
         1: Procedure("SET", MAPPING, struct(done=BOOL)),
         2: Procedure("UNSET", MAPPING, struct(done=BOOL)),
         3: Procedure("GETPORT", MAPPING, struct(port=U32)),
         4: Procedure("DUMP", None, struct(mappings=x.linked(MAPPING))),
+        5: CALLIT,
     },
 )
 
 BINDING = struct(program=U32, version=U32, netid=STRING, address=STRING, owner=STRING)
 RPCBIND = Program(
     "portmap",
-    _by_name("NULL - - - - CALLIT GETTIME UADDR2TADDR TADDR2UADDR - INDIRECT GETADDRLIST GETSTAT")
+    _by_name("NULL - - - - - GETTIME UADDR2TADDR TADDR2UADDR - INDIRECT GETADDRLIST GETSTAT")
     | {
         1: Procedure("SET", BINDING, struct(done=BOOL)),
         2: Procedure("UNSET", BINDING, struct(done=BOOL)),
         3: Procedure("GETADDR", BINDING, struct(address=STRING)),
         4: Procedure("DUMP", None, struct(bindings=x.linked(BINDING))),
+        5: CALLIT,
         9: Procedure("GETVERSADDR", BINDING, struct(address=STRING)),
     },
 )

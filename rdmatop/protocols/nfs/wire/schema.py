@@ -72,7 +72,7 @@ class Procedure:
         one_way: bool = False,
     ) -> None:
         self.name = name
-        self.one_way = one_way  # some servers send an empty reply, and others none
+        self.one_way = one_way  # it may rightly get no reply
         self.arguments: Type = arguments or VOID
         self.result = result or VOID  # what follows a status of 0
         self.failure = failure or VOID  # what follows any other status
