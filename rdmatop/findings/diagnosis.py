@@ -8,7 +8,7 @@ from rdmatop.engine.facts import Facts, Refusals
 from rdmatop.findings import logs
 from rdmatop.findings.edge import Edge
 from rdmatop.findings.logs import Log, LogText
-from rdmatop.findings.occurrence import Rule
+from rdmatop.findings.occurrence import Rule, role_of
 from rdmatop.model.call import Call
 from rdmatop.model.clock import SECOND
 from rdmatop.model.connection import Connection, Step
@@ -153,7 +153,7 @@ def of(item: Call | Connection, facts: Facts) -> Diagnosis:
 
 
 def completion(connection: Connection, side: int, status: int, facts: Facts) -> LogText | None:
-    return of(connection, facts).completion(status, connection.role(side), facts)
+    return of(connection, facts).completion(status, role_of(connection, side), facts)
 
 
 def tcp_port(port: int, facts: Facts) -> int | None:

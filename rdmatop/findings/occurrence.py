@@ -90,9 +90,13 @@ def side_of(connection: Connection, side: int) -> Side:
     return "client" if side == connection.client_side else "server"
 
 
-def who(connection: Connection, side: int) -> str:
+def role_of(connection: Connection, side: int) -> str:
     guessed = connection.roles_guessed and connection.guessed() and not connection.calls
-    return f"{'host' if guessed else connection.role(side)} {labels.host(connection.ends[side])}"
+    return "host" if guessed else connection.role(side)
+
+
+def who(connection: Connection, side: int) -> str:
+    return f"{role_of(connection, side)} {labels.host(connection.ends[side])}"
 
 
 @dataclass

@@ -14,7 +14,9 @@ def test_whoever_repeats_a_read_is_not_taken_for_the_client(handshake, name):
         link.wire.wait(500 * MS)
     link.wire.wait(20_000 * MS)
     link.wire.ping(1, 2)
-    assert f"the {name} 192.0.2.2 ran out of retries" in analyse(link.frames).alarms[0]["summary"]
+    alarm = analyse(link.frames).alarms[0]
+    assert f"the {name} 192.0.2.2 ran out of retries" in alarm["summary"]
+    assert f"the {name}'s" in alarm["log_source"]
 
 
 def test_refusals_are_counted_for_the_port_that_is_named():

@@ -45,6 +45,17 @@ def test_a_list_of_packets_that_is_cut_short_says_so(monkeypatch, most, said):
     assert ("At most" in text(listed)) == said
 
 
+def test_what_is_cut_from_the_list_is_still_saved(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    counts = []
+    for most in (200, 1):
+        monkeypatch.setattr(screen, "MAX_NAMED", most)
+        steps = f"Fabric p escape w ctrl+u={most}.pcapng", "enter", ""
+        screens(opened(FIXTURES / INCIDENTS[2]), *steps)
+        counts.append(len(tshark.column(tmp_path / f"{most}.pcapng", "frame.number")))
+    assert counts[0] == counts[1] > 1
+
+
 @pytest.mark.slow
 def test_the_filter_completes_points_and_keeps_the_last_good_one():
     writes = [call for call in true_calls("nfs3-roce").values() if call[0] == "WRITE"]
