@@ -7,30 +7,14 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterable
-from hashlib import sha1
-from importlib import import_module
 from pathlib import Path
 
-from fixtures.capture import pcap
-from fuzz import HARNESSES, MAX_BYTES, faults, rare, seeds_of
+from fuzz import HARNESSES, faults
 from fuzz.reach import Reach
 
 LOOK_SECONDS = 60
 # The compiled modules call libFuzzer, and libFuzzer the mutator, so both are loaded first.
 PRELOADED = ("ubsan_with_fuzzer.so", "atheris/custom_mutator.*.so")
-
-
-def store(inputs: Iterable[bytes], folder: Path) -> None:
-    folder.mkdir(exist_ok=True)
-    for data in inputs:
-        (folder / sha1(data).hexdigest()).write_bytes(data)
-
-
-def seed(corpus: Path, captures: list[Path]) -> None:
-    corpus.mkdir(exist_ok=True)
-    seeds = import_module(f"fuzz.{corpus.name}").seeds(captures)
-    store((data[:MAX_BYTES] for data in seeds), seeds_of(corpus))
 
 
 def start(venv: Path, corpus: Path) -> subprocess.Popen[bytes]:
@@ -71,10 +55,8 @@ def watch(fuzzers: dict[Path, subprocess.Popen[bytes]], quiet_seconds: float) ->
 
 def main(venv: str, folder: str, quiet_seconds: str) -> int:
     corpora = [Path(folder, name) for name in HARNESSES]
-    captures = Path(folder, "captures")
-    store(map(pcap, rare.captures()), captures)
-    for corpus in corpora:
-        seed(corpus, sorted(captures.iterdir()))
+    # Were rdmatop imported here, before the count begins, its definitions would seem unreached.
+    subprocess.run([sys.executable, "-m", "fuzz.seeding", folder], check=True)
     fuzzers = {corpus: start(Path(venv), corpus) for corpus in corpora}
     try:
         lasted = watch(fuzzers, float(quiet_seconds))

@@ -5,8 +5,8 @@ import struct
 import pytest
 
 from fixtures.fabric import SM, A, B, C, Subnet, path_record
-from rdmatop.wire import mad
 from tests import tshark
+from tests.screen import opened, screens, text
 from tests.support import analyse
 
 
@@ -14,7 +14,7 @@ def numbers(frames, prefix, names, where):
     rows = tshark.fields(
         frames, *(f"infiniband.{prefix}.{name}" for name in names.split()), where=where
     )
-    return [[int(text, 0) for text in row] for row in rows]
+    return [[int(cell, 0) for cell in row] for row in rows]
 
 
 def neighbour(subnet):
@@ -97,7 +97,8 @@ def test_traps_and_reports():
 def test_a_trap_names_its_port(trap, details):
     frames = Subnet().reach(A, B).trap(A, trap, struct.pack(details, 77)).frames
     assert numbers(frames, "trap", "lidaddr", "infiniband.trap.lidaddr") == [[77]]
-    assert mad.Notice(struct.pack(">B3xHH2x", 0x81, trap, 1) + struct.pack(details, 77)).lid == 77
+    (detail,) = screens(opened(frames), "Packets G enter", size=(80, 60))
+    assert "LID: 77" in text(detail)
 
 
 def test_response_times():
