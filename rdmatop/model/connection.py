@@ -213,6 +213,10 @@ class Connection:
         """Whether the capture holds all of its packets so far, in order."""
         return not (self.holes or self.reordered or self.one_way())
 
+    def missed_since(self, time_ns: int) -> bool:
+        """Whether the capture may lack a whole message that either end has sent since then."""
+        return any(end.losses and end.losses.hidden_since(time_ns, 0)[0] for end in self.ends)
+
     def troubled(self) -> bool:
         """Whether a finding may rest on it."""
         if self.episodes or self.errors or self.stranded or self.problem_ns >= 0:

@@ -972,6 +972,35 @@ def end_of_a_file_that_somebody_else_was_rewriting():
     return ended(8192, 2)
 
 
+def missing(mount, op):
+    """The sniffer loses the call and its reply."""
+    held = len(mount.frames)
+    mount.call(putfh(), op)
+    del mount.frames[held:]
+
+
+@pytest.mark.parametrize("tcp", [False, True])
+def test_a_missed_call_may_have_shortened_a_file_within_one_tick_of_its_ctime(tcp):
+    mount = holding(lock_too=False, tcp=tcp)
+    mount.call(putfh(), state.getattr_(8192))
+    missing(mount, state.truncate(1))
+    mount.call(putfh(), state.read(1, eof=1))
+    mount.call(putfh(), state.write(1, 8184))
+    mount.call(putfh(), state.getattr_(8192))
+    assert analyse(mount.frames).alarms == []
+
+
+@pytest.mark.parametrize("tcp", [False, True])
+def test_a_call_that_was_missed_before_the_size_was_told_excuses_no_early_end(tcp):
+    mount = holding(lock_too=False, tcp=tcp)
+    missing(mount, state.truncate(1))
+    mount.call(putfh(), state.write(1, 8184))
+    for op in (state.getattr_(8192), state.read(1, eof=1), state.getattr_(8192)):
+        mount.call(putfh(), op)
+    (alarm,) = analyse(mount.frames).alarms
+    assert "ended a file at 8 bytes" in alarm["summary"]
+
+
 def read3(*sizes):
     """The last READ ends the file after 4 bytes."""
     mount = Mount()

@@ -36,7 +36,9 @@ def read(step: Step, asked: Operation, length: int, at_end: bool) -> None:
         progress.transfer(step, inode, asked.offset, asked.count, empty, None)
         end = asked.offset + length
         known = inode.told == step.client.host and inode.since_ns < step.call.start_ns
-        if at_end and end < inode.size and known:
+        short = at_end and end < inode.size and known
+        # A missed call may have shortened the file, and a ctime can be too coarse to show that.
+        if short and not step.connection.missed_since(inode.seen_ns):
             inode.early_end, inode.early_frame = end, step.call.reply_frame
             if inode.frame == step.call.reply_frame:  # NFSv3 gives the attributes first
                 _ended_early(step, inode)
