@@ -56,7 +56,7 @@ class Input:
 
 
 class Driver(LinuxDriver):
-    _started = False
+    _started = _suspended = False
 
     def _get_terminal_size(self) -> tuple[int, int]:
         """Textual puts COLUMNS and LINES first, but once exported they follow no resize."""
@@ -69,26 +69,33 @@ class Driver(LinuxDriver):
         reader = Input()
         while not self.exit_event.is_set():
             ready = select.select([self.fileno], [], [], SILENCE_SECONDS)[0]
-            for message in reader.messages(os.read(self.fileno, 4096) if ready else b""):
+            data = os.read(self.fileno, 4096) if ready else b""
+            if ready and not data:
+                return  # the terminal has hung up, and is always ready
+            for message in reader.messages(data):
                 self.process_message(message)
 
     def start_application_mode(self) -> None:
         # Textual would draw on standard error, which may have been sent to a log.
         output = io.BufferedWriter(Output(STDOUT, "w", closefd=False))
         self._file = io.TextIOWrapper(output, errors="replace")
-        self._started = True
+        self._started, self._suspended = True, False
         super().start_application_mode()  # type: ignore[no-untyped-call]
 
     def stop_application_mode(self) -> None:
         self._started = False
         super().stop_application_mode()
 
-    def resume_application_mode(self) -> None:
-        """Textual calls it for any SIGCONT, and one comes with every hang-up."""
+    def suspend_application_mode(self) -> None:
         if self._started:
-            if not os.isatty(self.fileno):
-                return
+            super().suspend_application_mode()
+            self._suspended = True
+
+    def resume_application_mode(self) -> None:
+        """Textual calls it for any SIGCONT. A hang-up brings one, even after the end."""
+        if os.isatty(self.fileno):
             # Or it would take its own modes for those to restore at the end.
             self.suspend_application_mode()
-        super().resume_application_mode()
-        self._loop.call_soon_threadsafe(self._app.refresh)
+        if self._suspended:
+            super().resume_application_mode()
+            self._loop.call_soon_threadsafe(self._app.refresh)
