@@ -66,4 +66,4 @@ def linux_host(tmp_path, network):
 def terminal(tmp_path):
     terminal = Terminal(tmp_path)
     yield terminal
-    terminal.tmux("kill-server")
+    terminal.hang_up()

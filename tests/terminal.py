@@ -5,7 +5,7 @@ import shlex
 import subprocess
 from pathlib import Path
 
-from tests.collectors.rigs import eventually, program
+from tests.collectors.rigs import eventually, processes_marked, program
 from tests.support import COMMAND
 
 RDMATOP = shlex.join(COMMAND)
@@ -50,6 +50,11 @@ class Terminal:
 
     def press(self, *keys):
         self.tmux("send-keys", *keys)
+
+    def hang_up(self):
+        """As when SSH drops. Nothing that was started here may outlive that."""
+        self.tmux("kill-server")
+        eventually(lambda: not processes_marked("TMPDIR", self.temporary))
 
     def family(self):
         """Every process that the command has started so far."""
