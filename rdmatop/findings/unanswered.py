@@ -25,6 +25,7 @@ class Waiting:
     connection: Connection
     waited_ns: int  # since it was last sent, for as long as a reply could have come
     stage: str
+    forsaken: bool = False  # its connection may have ended where the sniffer did not see it
 
     def silence(self, first_ns: int = 0) -> Silence:
         """Of the reply, throughout the wait or in the first part of it."""

@@ -362,6 +362,21 @@ def test_an_unanswered_call_names_its_stage(stage, ack, moved):
     assert result.finding("call-unanswered")["confidence"] == ("likely" if ack else "possible")
 
 
+@pytest.mark.parametrize(
+    ("closed", "client", "confidence"),
+    [(False, 1, "possible"), (True, 1, "likely"), (False, 3, "likely")],
+)
+def test_a_connection_that_is_left_open_for_another_may_have_ended_unseen(
+    closed, client, confidence
+):
+    link = mounted()
+    rpc.ask(link, 2)
+    idle(mounted(link.wire, qpns=(18, 34), hosts=(client, 2)), 6 * SECOND)
+    if closed:
+        link.disconnect()
+    assert analyse(link.frames).finding("call-unanswered")["confidence"] == confidence
+
+
 def answers_ping(wire):
     wire.ping(1, 2)
 

@@ -97,6 +97,8 @@ def test_healthy_traffic_in_a_poor_capture_is_unknown(form, name, seed):
         ("coalesce:8+crowd:8+one-way-qps:50+batches:500+coarse:1", "fault-loss", 354108517),
         ("crowd:20+mirror:2+bursts:50", "fault-mtu", 258122504),  # the server's resends are lost
         ("crowd:3+bursts:20+coarse:10", "fault-stale-handle", 258122549),  # a call is left alone
+        ("crowd:20+bursts:50+coarse:10", "fault-nvme-refused", 463729144),  # a reply and a close
+        ("faster:10+mirror:200+bursts:20+coarse:10", "fault-stale-handle", 757094934),  # on TCP
     ],
 )
 def test_a_fault_in_a_poor_capture_is_not_mistaken(form, name, seed):

@@ -6,6 +6,7 @@ from typing import Any
 
 from rdmatop.engine.facts import Facts
 from rdmatop.findings import diagnosis
+from rdmatop.findings.coverage import SHORT_PACKETS
 from rdmatop.findings.edge import SLACK_NS
 from rdmatop.findings.occurrence import Group, Occurrence, Words, side_of, who
 from rdmatop.findings.scope import on
@@ -22,6 +23,7 @@ from rdmatop.findings.unanswered import (
 from rdmatop.model import labels
 from rdmatop.model.call import Call
 from rdmatop.model.connection import TCP, Connection
+from rdmatop.model.declare import replace
 from rdmatop.model.message import RECORD, SEND
 from rdmatop.model.units import duration, plural
 
@@ -46,7 +48,7 @@ def occurrences(facts: Facts) -> Iterator[Occurrence[Any]]:
                 _sent_again, "sent again", least_ns=UNANSWERED_NS,
                 despite_path=left is not None and _went_on(left, call.start_ns),
             )  # fmt: skip
-    for waiting in waits(facts):
+    for waiting in _with_forsaken(waits(facts), facts):
         call, connection = waiting.call, waiting.connection
         own = waiting.stage == DELIVERED and call.operation in diagnosis.of(call, facts).own_waits
         if is_overdue(waiting, facts) and waiting.stage not in (UNKNOWN, PROMISED) and not own:
@@ -66,6 +68,21 @@ def occurrences(facts: Facts) -> Iterator[Occurrence[Any]]:
                 despite_path=_went_on(connection, call.sent_ns), least_ns=least_ns,
                 needs=(needed,), assumes=(waiting.silence(),),
             )  # fmt: skip
+
+
+def _with_forsaken(found: list[Waiting], facts: Facts) -> Iterator[Waiting]:
+    """A client closes a connection that it gives up. One burst may hide both reply and close."""
+    served_ns: dict[tuple[frozenset[int], str], int] = defaultdict(int)  # the latest one's start
+    for each in facts.connections.values() if found else ():
+        if each.answered_ns >= 0:
+            service = each.hosts(), each.protocol
+            served_ns[service] = max(served_ns[service], each.start_ns)
+    for waiting in found:
+        left = waiting.connection
+        short = sum(end.packets for end in left.ends) < SHORT_PACKETS
+        replaced = served_ns[left.hosts(), left.protocol] > left.last_ns
+        forsaken = short and replaced and not (left.over() or left.episodes)
+        yield replace(waiting, forsaken=True) if forsaken else waiting
 
 
 def is_overdue(waiting: Waiting, facts: Facts) -> bool:
@@ -111,6 +128,8 @@ def _unanswered(group: Group[Waiting]) -> Words:
 def _thin(waiting: Waiting) -> bool:
     """Whether the connection shows too little of itself to be trusted to show a reply."""
     connection = waiting.connection
+    if waiting.forsaken:
+        return True
     if waiting.stage == UNDELIVERED and not connection.episodes and connection.transport != "UDP":
         return True  # it would have been sent again, so the sniffer missed its ACK or its resends
     if connection.fabric == TCP:
