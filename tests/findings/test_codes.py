@@ -377,6 +377,21 @@ def test_a_connection_that_is_left_open_for_another_may_have_ended_unseen(
     assert analyse(link.frames).finding("call-unanswered")["confidence"] == confidence
 
 
+@pytest.mark.parametrize(
+    ("asked", "snaplen", "told"),
+    [(False, 96, (None, "possible")), (True, 96, ("server", "certain")),
+     (False, 128, ("server", "certain"))],
+)  # fmt: skip
+def test_a_rej_without_its_reason_and_its_req_may_be_the_clients_own(asked, snaplen, told):
+    link = Roce()
+    if asked:
+        link.request()
+    link.reject(8)
+    frames = [frame._replace(data=frame.data[:snaplen]) for frame in link.frames]
+    finding = analyse(frames).finding("connect-refused")
+    assert (finding["side"], finding["confidence"]) == told
+
+
 def answers_ping(wire):
     wire.ping(1, 2)
 

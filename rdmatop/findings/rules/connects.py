@@ -70,6 +70,11 @@ def _failure(connection: Connection, good_ns: int, facts: Facts) -> Occurrence[A
 
 def failed_connect(connection: Connection, step: Step, routine: bool) -> Occurrence[Attempt]:
     refused = step.name in REFUSALS
+    if step.name == "REJ" and step.code < 0 and step is connection.steps[0]:
+        return Occurrence(
+            failure_code(step), on(connection), step.time_ns, step.time_ns, [step.frame],
+            (connection, step), _lone_reject, "lone REJ",
+        )  # fmt: skip
     return Occurrence(
         failure_code(step),
         on(connection),
@@ -125,6 +130,19 @@ def _refused(group: Group[Attempt]) -> Words:
         next_check=check,
         log_text=diagnosis.of(connection, group.facts).connect_refused,
         details={"reason": step.code if step.code >= 0 else None},
+    )
+
+
+def _lone_reject(group: Group[Attempt]) -> Words:
+    """A client that gives up sends a REJ too. Only the reason or the REQ tells the two apart."""
+    connection, step = group.items[0]
+    return Words(
+        f"The host {labels.host(connection.ends[step.side])} refused a connect, or gave up its own:"
+        " the capture lacks the REQ, and cuts off the reason in the REJ.",
+        None,
+        "possible",
+        next_check="Capture the connect again, with whole packets.",
+        details={"reason": None},
     )
 
 
