@@ -99,6 +99,8 @@ def test_healthy_traffic_in_a_poor_capture_is_unknown(form, name, seed):
         ("crowd:3+bursts:20+coarse:10", "fault-stale-handle", 258122549),  # a call is left alone
         ("crowd:20+bursts:50+coarse:10", "fault-nvme-refused", 463729144),  # a reply and a close
         ("faster:10+mirror:200+bursts:20+coarse:10", "fault-stale-handle", 757094934),  # on TCP
+        ("crowd:20+sample:2+bursts:20+snap:96", "fault-cm-unanswered", 354574192),  # a lone REJ
+        ("faster:100+crowd:8+mirror:2+batches:100", "fault-loss", 354574730),  # DREQ comes early
     ],
 )
 def test_a_fault_in_a_poor_capture_is_not_mistaken(form, name, seed):

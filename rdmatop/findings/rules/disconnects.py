@@ -9,7 +9,7 @@ from rdmatop.engine.facts import Facts
 from rdmatop.findings import diagnosis
 from rdmatop.findings.causes import RECONNECT_NS
 from rdmatop.findings.coverage.counts import answered_unseen, carried
-from rdmatop.findings.coverage.timing import LONGEST_BATCH_NS, keeps_order, resolution
+from rdmatop.findings.coverage.timing import LONGEST_BATCH_NS, keeps_order, lateness_ns, resolution
 from rdmatop.findings.edge import SLACK_NS
 from rdmatop.findings.occurrence import Group, Occurrence, Silence, Words, side_of, who
 from rdmatop.findings.rules.attempts import failing_step
@@ -52,6 +52,7 @@ def occurrences(facts: Facts) -> Iterator[Occurrence[Closing]]:
     blur_ns = resolution(facts).ns
     # Batches that a coarse clock hides may put a close before the resends that it followed.
     margin_ns = LONGEST_BATCH_NS if facts.stamps.late and blur_ns else blur_ns
+    margin_ns = max(margin_ns, lateness_ns(facts))
     connections = facts.connections.values()
     attempts = cache(lambda: by_hosts(sorted(connections, key=lambda each: each.first_frame)))
     for connection in connections:
