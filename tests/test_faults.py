@@ -64,7 +64,7 @@ def test_the_capture_goes_on_without_its_poller(network, terminal):
 @pytest.mark.slow
 def test_the_terminal_hangs_up_on_a_live_capture(network, terminal):
     family = watching(network, terminal)
-    terminal.tmux("kill-server")
+    terminal.hang_up()
     terminal.assert_nothing_left(family)
 
 
@@ -73,7 +73,7 @@ def test_the_terminal_hangs_up_without_a_signal(terminal):
     terminal.start(f"trap '' HUP; {RDMATOP} --demo")
     terminal.shows("REPLAY")
     family = terminal.family()
-    terminal.tmux("kill-server")
+    terminal.hang_up()
     terminal.assert_nothing_left(family)
 
 

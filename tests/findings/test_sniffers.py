@@ -52,7 +52,7 @@ def test_with_its_evidence_intact_the_cause_leads(seed):
         ("crowd:8+one-way-qps:50+batches:500", "srp-roce-indirect", 658058635),
         ("coalesce:4+crowd:15+sample:2+batches:10+coarse:10", "nfs4.2-roce", 658058682),
         ("crowd:20+loss:50+batches:100+mirror:2+zero-id:1", "nfs4.1-roce-callback", 1126),
-        ("repeat:30+some-qps:50+loss:20", "nfs4.1-roce-callback", 14678333),  # a write is missed
+        ("repeat:30+some-qps:50+loss:20", "nfs4.1-roce-callback", 14678333),
         ("repeat:30+crowd:3+one-way-qps:50+loss:20", "nfs4.1-roce-callback", 9042),
         ("crowd:3+some-qps:50+coarse:1000", "nfs4.1-roce-callback", 2361),  # a recall spans a tick
         ("repeat:3+coalesce:4+crowd:10+batches:100+coarse:1000", "nfs4.1-roce-callback", 2261),

@@ -70,11 +70,7 @@ def _failure(connection: Connection, good_ns: int, facts: Facts) -> Occurrence[A
 
 def failed_connect(connection: Connection, step: Step, routine: bool) -> Occurrence[Attempt]:
     refused = step.name in REFUSALS
-    if step.name == "REJ" and step.code < 0 and step is connection.steps[0]:
-        return Occurrence(
-            failure_code(step), on(connection), step.time_ns, step.time_ns, [step.frame],
-            (connection, step), _lone_reject, "lone REJ",
-        )  # fmt: skip
+    lone = step.name == "REJ" and step.code < 0 and step is connection.steps[0]
     return Occurrence(
         failure_code(step),
         on(connection),
@@ -82,8 +78,8 @@ def failed_connect(connection: Connection, step: Step, routine: bool) -> Occurre
         step.time_ns if refused else connection.steps[-1].time_ns,
         [each.frame for each in connection.steps],
         (connection, step),
-        _refused if refused else _unanswered,
-        (refused and step.detail) or step.name,
+        _lone_reject if lone else _refused if refused else _unanswered,
+        "lone REJ" if lone else (refused and step.detail) or step.name,
         minor=refused and routine,
     )
 

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from rdmatop.engine.facts import Facts
@@ -33,6 +34,8 @@ CODE = "call-unanswered"
 CALL_PACKETS = 2
 CLIENT_CHECK = "On that host, look for a stall at that moment in the kernel log."
 
+Service = tuple[frozenset[int], str]  # two hosts, and a protocol
+
 
 def occurrences(facts: Facts) -> Iterator[Occurrence[Any]]:
     stalls: dict[int, list[Call]] = defaultdict(list)  # by connection: the calls answered late
@@ -48,10 +51,13 @@ def occurrences(facts: Facts) -> Iterator[Occurrence[Any]]:
                 _sent_again, "sent again", least_ns=UNANSWERED_NS,
                 despite_path=left is not None and _went_on(left, call.start_ns),
             )  # fmt: skip
-    for waiting in _with_forsaken(waits(facts), facts):
+    served_ns = cache(lambda: _latest_served(facts))
+    for waiting in waits(facts):
         call, connection = waiting.call, waiting.connection
         own = waiting.stage == DELIVERED and call.operation in diagnosis.of(call, facts).own_waits
         if is_overdue(waiting, facts) and waiting.stage not in (UNKNOWN, PROMISED) and not own:
+            if _forsaken(connection, served_ns()):
+                waiting = replace(waiting, forsaken=True)
             least_ns = _patience_ns(call, facts)
             # If others waited with it and were answered, a reply that was missed then is its own.
             shared = any(
@@ -70,19 +76,21 @@ def occurrences(facts: Facts) -> Iterator[Occurrence[Any]]:
             )  # fmt: skip
 
 
-def _with_forsaken(found: list[Waiting], facts: Facts) -> Iterator[Waiting]:
-    """A client closes a connection that it gives up. One burst may hide both reply and close."""
-    served_ns: dict[tuple[frozenset[int], str], int] = defaultdict(int)  # the latest one's start
-    for each in facts.connections.values() if found else ():
+def _latest_served(facts: Facts) -> dict[Service, int]:
+    """When the latest connection began on which a call was answered."""
+    found: dict[Service, int] = defaultdict(int)
+    for each in facts.connections.values():
         if each.answered_ns >= 0:
             service = each.hosts(), each.protocol
-            served_ns[service] = max(served_ns[service], each.start_ns)
-    for waiting in found:
-        left = waiting.connection
-        short = sum(end.packets for end in left.ends) < SHORT_PACKETS
-        replaced = served_ns[left.hosts(), left.protocol] > left.last_ns
-        forsaken = short and replaced and not (left.over() or left.episodes)
-        yield replace(waiting, forsaken=True) if forsaken else waiting
+            found[service] = max(found[service], each.start_ns)
+    return found
+
+
+def _forsaken(connection: Connection, served_ns: dict[Service, int]) -> bool:
+    """A client closes a connection that it gives up. One burst may hide both reply and close."""
+    short = sum(end.packets for end in connection.ends) < SHORT_PACKETS
+    replaced = served_ns[connection.hosts(), connection.protocol] > connection.last_ns
+    return short and replaced and not (connection.over() or connection.episodes)
 
 
 def is_overdue(waiting: Waiting, facts: Facts) -> bool:
